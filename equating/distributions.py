@@ -1,0 +1,72 @@
+"""Ability distributions, and the raw-score distributions that follow from them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import PositiveFloat
+
+from equating.base import Floats, Ints, Settings
+from equating.models import Items
+
+
+class Quadrature(NamedTuple):
+    theta: Floats
+    weight: Floats
+
+
+class Population(Settings):
+    """A normal distribution of theta."""
+
+    mean: float = 0.0
+    sd: PositiveFloat = 1.0
+
+    def quadrature(self, theta: Floats, width: Floats | float = 1.0) -> Quadrature:
+        """These nodes, weighted by the density times the width that each stands for."""
+        log_density = -0.5 * ((theta - self.mean) / self.sd) ** 2
+        weight = width * np.exp(log_density - log_density.max())
+        return Quadrature(theta, weight / weight.sum())
+
+
+def smallest_sem(items: Items, low: float, high: float) -> float:
+    """The finest detail that a quadrature over this range must resolve."""
+    return float(max(items.curves(np.linspace(low, high, 121)).information.max(), 1e-6) ** -0.5)
+
+
+def possible_scores(items: Items) -> Ints:
+    """Every raw score that can occur: weights may leave gaps."""
+    reached = 1  # bit s is set when score s can occur
+    for weight, top in zip(items.weight.tolist(), items.top_category.tolist(), strict=True):
+        for _ in range(top):
+            reached |= reached << weight
+    return np.flatnonzero([bit == "1" for bit in reversed(f"{reached:b}")])
+
+
+def score_likelihoods(items: Items, theta: ArrayLike) -> tuple[Floats, Floats]:
+    """The Lord-Wingersky recursion: P(score | theta) = likelihood[score, theta] * exp(log_scale[score]).
+
+    Each score has its own scale, so its posterior stays finite where the probability underflows.
+    """
+    p = items.probabilities(theta)
+    size = int(items.points.sum()) + 1
+    likelihood, log_scale = np.zeros((size, p.shape[1])), np.full(size, -1e300)
+    likelihood[0], log_scale[0], length = 1.0, 0.0, 1
+    for i, (weight, top) in enumerate(zip(items.weight.tolist(), items.top_category.tolist(), strict=True)):
+        before, scale_before = likelihood[:length].copy(), log_scale[:length].copy()
+        shifts = [slice(k * weight, k * weight + length) for k in range(top + 1)]
+        for shift in shifts[1:]:
+            log_scale[shift] = np.maximum(log_scale[shift], scale_before)
+        likelihood[:length] = 0
+        for k, shift in enumerate(shifts):
+            likelihood[shift] += before * np.outer(np.exp(scale_before - log_scale[shift]), p[k, :, i])
+        length += top * weight
+        peak = np.maximum(likelihood[:length].max(axis=1), 1e-300)
+        likelihood[:length] /= peak[:, None]
+        log_scale[:length] += np.log(peak)
+    return likelihood, log_scale
+
+
+def score_distribution(items: Items, theta: ArrayLike) -> Floats:
+    """P(raw score | theta), indexed [score, theta]."""
+    likelihood, log_scale = score_likelihoods(items, theta)
+    return likelihood * np.exp(log_scale)[:, None]

@@ -1,0 +1,148 @@
+"""From the parameter columns that users write to `Items`, refusing whatever could be misread."""
+
+import re
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import PositiveFloat
+
+from equating.base import Floats, Mask, Settings
+from equating.errors import Problems, suggest
+from equating.models.items import Items
+
+MODELS = ("rasch", "1pl", "2pl", "3pl", "pcm", "gpcm", "2ppc", "grm")
+NEEDS_D = ("1pl", "2pl", "3pl", "gpcm", "grm")
+MAX_STEPS = 100
+MAX_WEIGHT = 100
+MAX_DIFFICULTY = 35.0
+MAX_SLOPE = 100.0
+
+
+class Metric(Settings):
+    """A reporting scale on which parameters are given: value = slope * theta + intercept."""
+
+    slope: PositiveFloat = 1.0
+    intercept: float = 0.0
+
+    def theta(self, value: float) -> float:
+        return (value - self.intercept) / self.slope
+
+
+def is_parameter(column: str) -> bool:
+    return re.fullmatch(r"a|b|c|D|alpha|(b|gamma)[1-9]\d*", column) is not None
+
+
+def items_from_columns(
+    columns: Mapping[str, ArrayLike],
+    model: ArrayLike,
+    *,
+    D: float | None = None,
+    metric: Metric | None = None,
+    weight: ArrayLike = 1,
+    place: Callable[[int], str] = lambda index: f"item {index + 1}",
+) -> Items:
+    """Items from the columns `a, b, c, b1..bk, alpha, gamma1..gammak, D`, where NaN is blank.
+
+    `model` is one name, or one for each item. `place` names an item in a message.
+    """
+    given = {name: np.asarray(columns[name], dtype=float) for name in columns if is_parameter(name)}
+    size = max((len(column) for column in given.values()), default=np.size(model))
+    models = np.broadcast_to(np.asarray(model, dtype=str), size)
+    weights = np.broadcast_to(np.asarray(weight, dtype=float), size)
+    metric = metric or Metric()
+    problems = Problems()
+
+    def refuse(bad: Mask, cause: str, values: Floats | None = None) -> None:
+        problems.add_each(
+            f"{place(i)}: " + cause.format(model=models[i], value=np.nan if values is None else values[i])
+            for i in np.flatnonzero(bad).tolist()
+        )
+
+    def among(*names: str) -> Mask:
+        return np.isin(models, names)
+
+    for name in np.unique(models[~among(*MODELS)]).tolist():
+        cause = f"unknown model {name!r}; {suggest(name, MODELS)}" if name else "the model is blank"
+        problems.add_each(f"{place(i)}: {cause}" for i in np.flatnonzero(models == name).tolist())
+
+    blank = np.full(size, np.nan)
+    a, b, c, alpha, column_d = (given.get(name, blank) for name in ("a", "b", "c", "alpha", "D"))
+    width = max((int(re.sub(r"\D", "", name) or 1) for name in given), default=1)
+    if width > MAX_STEPS:
+        problems.add(f"there is a column for step {width}; an item may have at most {MAX_STEPS} steps")
+        problems.check()
+    steps, gamma = (
+        np.column_stack([given.get(f"{stem}{k + 1}", blank) for k in range(width)]) for stem in ("b", "gamma")
+    )
+    single, stepped, twoppc = among("rasch", "1pl", "2pl", "3pl"), among("pcm", "gpcm", "grm"), among("2ppc")
+    rasch = among("rasch", "pcm")
+
+    refuse(among("2pl", "3pl", "gpcm", "grm") & np.isnan(a), "a {model} item needs its slope in column a")
+    refuse(among(*NEEDS_D) & (a <= 0), "the slope a is {value:g}; it must be above 0", a)
+    refuse(
+        rasch & (abs(a - 1) > 1e-9),
+        "a {model} item has slope 1, but a is {value:g}; use 1pl, 2pl or gpcm, with D",
+        a,
+    )
+    refuse(twoppc & ~(alpha > 0), "a 2ppc item needs a slope above 0 in column alpha")
+    refuse(single & np.isnan(b), "a {model} item needs its difficulty in column b")
+    refuse(
+        single & ~np.isnan(steps).all(axis=1),
+        "a {model} item has no steps b1, b2, …; is it pcm, gpcm or grm?",
+    )
+    refuse(among("3pl") & ((c < 0) | (c >= 1)), "guessing c is {value:g}; it must be from 0 to below 1", c)
+    refuse(among(*MODELS) & ~among("3pl") & (abs(c) > 0), "c is {value:g}, but only 3pl has guessing", c)
+    if "c" not in given and among("3pl").any():
+        problems.add(f"{place(int(among('3pl').argmax()))}: 3pl items need a column c; without it use 2pl")
+    for members, values, stem in ((stepped, steps, "b"), (twoppc, gamma, "gamma")):
+        absent = np.isnan(values)
+        gap = absent[:, 0] | (absent[:, :-1] & ~absent[:, 1:]).any(axis=1)
+        refuse(members & gap, f"a {{model}} item needs its steps in {stem}1, {stem}2, … with none left blank")
+    mean_step = np.nansum(steps, axis=1) / np.maximum((~np.isnan(steps)).sum(axis=1), 1)
+    refuse(
+        stepped & ~np.isnan(steps[:, 0]) & (abs(b - mean_step) > 0.011 * metric.slope),
+        "b is {value:g}, which is not the mean of b1, b2, …; give absolute steps and leave b blank",
+        b,
+    )
+    refuse(among("grm") & (np.diff(steps) <= 0).any(axis=1), "grm thresholds b1, b2, … must rise")
+    refuse(
+        ~np.isin(weights, np.arange(1, MAX_WEIGHT + 1)),
+        f"the weight must be a whole number from 1 to {MAX_WEIGHT}",
+    )
+
+    scaled = among(*NEEDS_D)
+    stated = column_d[scaled & ~np.isnan(column_d)]
+    common = D if D is not None or not len(stated) else float(stated[0])
+    if common is not None:
+        refuse(
+            scaled & (abs(column_d - common) > 0), f"D is {{value:g}} here but {common:g} elsewhere", column_d
+        )
+        if not 0 < common < np.inf:
+            problems.add(f"D is {common:g}; it must be above 0, and is usually 1 or 1.7")
+    if D is None and (unstated := scaled & np.isnan(column_d)).any():
+        first = int(unstated.argmax())
+        problems.add(
+            f"{place(first)}: a {models[first]} item needs D; state D = 1.7 (normal metric) or 1 (logistic) "
+            "as bank.D in the spec, as --D, or in a column D"
+        )
+    problems.check()
+
+    slope = np.where(twoppc, alpha, (common or 1.0) * np.where(np.isnan(a), 1 / metric.slope, a))
+    steps[twoppc] = gamma[twoppc] / alpha[twoppc, None]
+    steps[single, 0] = b[single]
+    steps = (steps - metric.intercept) / metric.slope
+    slope = np.where(rasch, 1.0, slope * metric.slope)
+    refuse(
+        (abs(steps) > MAX_DIFFICULTY).any(axis=1),
+        f"a difficulty lies beyond ±{MAX_DIFFICULTY:g}; for parameters on a reporting scale, declare the metric",
+    )
+    refuse(~(slope <= MAX_SLOPE), f"the slope is {{value:g}}; the most is {MAX_SLOPE:g}", slope)
+    problems.check()
+    return Items(
+        slope=slope,
+        steps=np.where(np.isnan(steps), np.inf, steps),
+        guessing=np.nan_to_num(c),
+        graded=among("grm"),
+        weight=weights.astype(int),
+    )

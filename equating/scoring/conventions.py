@@ -1,0 +1,37 @@
+"""The choices that decide a score table."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from equating.base import Settings
+from equating.distributions import Population
+
+# Where each policy leaves (expected score at the cut) - (raw cut). The open end is drawn in a little.
+RAW_CUT_WINDOWS = {
+    "at_or_above": (-1 + 2e-7, 0.0),
+    "nearest": (-0.5, 0.5 - 2e-7),
+    "round_down": (0.0, 1 - 2e-7),
+}
+
+
+class Grid(Settings):
+    """Equally spaced quadrature nodes."""
+
+    lowest: float
+    highest: float
+    points: int = Field(ge=3, le=2001)
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        if self.lowest >= self.highest:
+            raise ValueError("lowest must be below highest")
+        return self
+
+
+class Conventions(Settings):
+    method: Literal["tcc", "wle", "eap"] = "tcc"
+    raw_cut: Literal["at_or_above", "nearest", "round_down"] = "at_or_above"
+    extreme: float = Field(default=0.3, ge=0.01, le=0.5)  # tcc: how far the end scores move inward
+    prior: Population = Population()  # eap
+    quadrature: Grid | None = None  # eap; by default the prior's mean ± 6 SD, fine enough for the form

@@ -1,0 +1,121 @@
+"""Theta and its standard error for each raw score."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from equating.base import TOLERANCE, Floats, Ints, Mask
+from equating.distributions import score_likelihoods, smallest_sem
+from equating.errors import InputError
+from equating.models import Items
+from equating.scoring.conventions import Conventions
+
+
+class Estimates(NamedTuple):
+    theta: Floats
+    se: Floats
+    adjusted: Mask
+
+
+def inverse_tcc(items: Items, raw: Ints, conventions: Conventions) -> Estimates:
+    """The theta whose expected score is the raw score; maximum likelihood under Rasch."""
+    chance, top = items.chance_score, float(raw[-1])
+    first = np.floor(chance + TOLERANCE) + 1
+    lowest = chance + min(conventions.extreme, (first - chance) / 2)
+    highest = top - conventions.extreme if top - conventions.extreme >= lowest else (lowest + top) / 2
+    target = np.where(raw < first, lowest, np.where(raw == top, highest, raw))
+    information = np.empty(len(raw))
+
+    # On the log-odds scale the curve is nearly straight, even in its tails, so Newton needs few steps.
+    def log_odds(score: Floats) -> Floats:
+        return np.log(np.maximum(score - chance, 1e-300) / np.maximum(top - score, 1e-300))
+
+    def curve(theta: Floats, rows: Ints) -> tuple[Floats, Floats]:
+        expected, gradient, information[rows] = items.curves(theta)
+        spread = np.maximum((expected - chance) * (top - expected), 1e-300)
+        return log_odds(expected), gradient * (top - chance) / spread
+
+    grid = _span(items, 64)
+    values, goal = np.maximum.accumulate(log_odds(items.curves(grid).expected)), log_odds(target)
+    cell = np.searchsorted(values, goal).clip(1, len(grid) - 1)
+    theta = _solve(curve, goal, np.interp(goal, values, grid), grid[cell - 1], grid[cell])
+    return Estimates(theta, information**-0.5, target != raw)
+
+
+def wle(items: Items, raw: Ints, conventions: Conventions) -> Estimates:
+    """Warm's weighted likelihood estimate, where the raw score alone determines it."""
+    per_point = items.slope / items.weight
+    if items.guessing.any() or (items.graded & (items.top_category > 1)).any() or np.ptp(per_point) > 1e-9:
+        raise InputError(
+            "WLE follows from the raw score only when every point has the same slope, with no guessing and "
+            "no grm item; use the method tcc or eap"
+        )
+
+    def implied_score(theta: Floats) -> Floats:
+        p = items.probabilities(theta)
+        score = np.arange(len(p))[:, None, None] * items.weight
+        mean = (p * score).sum(axis=0)
+        variance, skew = ((p * (score - mean) ** power).sum(axis=(0, 2)) for power in (2, 3))
+        return np.asarray(mean.sum(axis=1) - skew / (2 * variance))
+
+    def curve(theta: Floats, _: Ints) -> tuple[Floats, Floats]:
+        value = implied_score(theta)
+        return value, (implied_score(theta + 1e-6) - value) / 1e-6
+
+    # A gap in the difficulties gives the weighted likelihood several peaks: take the highest.
+    grid = _span(items, 1024)
+    values = implied_score(grid)
+    area = np.append(0, np.cumsum(np.diff(grid) * (values[1:] + values[:-1]) / 2))
+    peak = (raw[:, None] * grid - area).argmax(axis=1).clip(1, len(grid) - 2)
+    theta = _solve(curve, raw.astype(float), grid[peak], grid[peak - 1], grid[peak + 1])
+    return Estimates(theta, items.curves(theta).information ** -0.5, np.zeros(len(raw), dtype=bool))
+
+
+def eap(items: Items, raw: Ints, conventions: Conventions) -> Estimates:
+    """The posterior mean and standard deviation given the raw score."""
+    prior = conventions.prior
+    if grid := conventions.quadrature:
+        nodes = np.linspace(grid.lowest, grid.highest, grid.points)
+    else:
+        low, high = prior.mean - 6 * prior.sd, prior.mean + 6 * prior.sd
+        nodes = np.linspace(low, high, max(121, int((high - low) / smallest_sem(items, low, high)) + 2))
+    posterior = score_likelihoods(items, nodes)[0][raw] * prior.quadrature(nodes).weight
+    posterior /= posterior.sum(axis=1, keepdims=True)
+    theta = (posterior * nodes).sum(axis=1)
+    sd = (posterior * (nodes - theta[:, None]) ** 2).sum(axis=1) ** 0.5
+    return Estimates(theta, sd, np.zeros(len(raw), dtype=bool))
+
+
+METHODS = {"tcc": inverse_tcc, "wle": wle, "eap": eap}
+
+
+def _span(items: Items, points: int) -> Floats:
+    """Nodes that are dense among the difficulties, and reach past the theta of any score."""
+    steps = items.steps[np.isfinite(items.steps)]
+    near, far = 5 / np.median(items.slope), 50 / items.slope.min()
+    dense = np.linspace(steps.min() - near, steps.max() + near, points)
+    return np.concatenate([[steps.min() - far], dense, [steps.max() + far]])
+
+
+def _solve(
+    curve: Callable[[Floats, Ints], tuple[Floats, Floats]],
+    goal: Floats,
+    theta: Floats,
+    low: Floats,
+    high: Floats,
+) -> Floats:
+    """Where a rising curve meets each goal: Newton's method, kept inside a shrinking bracket."""
+    rows = np.arange(len(goal))
+    for attempt in range(200):
+        at = theta[rows]
+        value, gradient = curve(at, rows)
+        miss = value - goal[rows]
+        low[rows], high[rows] = np.where(miss < 0, at, low[rows]), np.where(miss > 0, at, high[rows])
+        step = at - miss / np.maximum(gradient, 1e-100)
+        newton = (low[rows] <= step) & (step <= high[rows]) & (attempt < 20)
+        theta[rows] = np.where(newton, step, (low[rows] + high[rows]) / 2)
+        rows = rows[abs(theta[rows] - at) > np.where(newton, 1e-9, 1e-12)]
+        if not len(rows):
+            return theta
+    raise ArithmeticError("theta did not converge")
