@@ -1,0 +1,1 @@
+"""The blueprint language: banks, rules, their compiled form, and the audit."""

@@ -1,0 +1,208 @@
+"""The items that a build may use, with their parameters checked."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pydantic import PositiveFloat, field_validator
+
+from constraints.bank.filters import select
+from constraints.bank.table import Table, Texts, cell_text, heading_key
+from equating.base import Ints, Mask, Settings
+from equating.errors import InputError, Problems, suggest
+from equating.models import MODELS, NEEDS_D, Items, Metric, is_parameter, items_from_columns
+
+FREE_SCALE = "free-"  # the scale_id of a calibration that was not anchored or linked starts so
+
+
+class BankSettings(Settings):
+    """How to read an item file."""
+
+    model: str | None = None
+    D: PositiveFloat | None = None
+    metric: Metric | None = None
+    where: str | None = None
+    weights: str | None = None  # the column of integer item weights
+
+    @field_validator("model")
+    @classmethod
+    def _known(cls, model: str | None) -> str | None:
+        if model is not None and model.lower() not in MODELS:
+            raise ValueError(f"unknown model {model!r}; {suggest(model, MODELS)}")
+        return model and model.lower()
+
+
+@dataclass(frozen=True)
+class Bank:
+    """The eligible rows of an item file, and any others that given forms hold."""
+
+    table: Table
+    items: Items
+    eligible: Mask
+    settings: BankSettings
+    rows_in_file: int
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def ids(self) -> Texts:
+        return self.table.text("item_id")
+
+    @property
+    def D(self) -> float | None:
+        """The scaling constant, if any item has one."""
+        scaled = np.flatnonzero(np.isin(_models(self.table, self.settings), NEEDS_D))
+        if not len(scaled):
+            return None
+        return self.settings.D or float(self.table.take(scaled[:1]).numbers("D")[0])
+
+    @classmethod
+    def read(
+        cls,
+        table: Table | pd.DataFrame,
+        settings: BankSettings | None = None,
+        *,
+        scale_id: str | None = None,
+        also: Collection[str] = (),
+        problems: Problems | None = None,
+        where_place: str = "bank.where",
+    ) -> "Bank":
+        """The bank of `settings.where`, with the items named in `also` even if they are not eligible.
+
+        Given `problems`, faults in ids and parameters are added there and the bank has no parameters, so
+        that its rules can still be checked in the same run. The caller must then stop.
+        """
+        whole = table if isinstance(table, Table) else Table.from_frame(table, "bank")
+        settings, found = settings or BankSettings(), problems or Problems()
+        _check_ids(whole, found)
+        eligible = np.ones(len(whole), dtype=bool)
+        with found.at(where_place):
+            matches = select(whole, settings.where)
+            if not matches.any():
+                raise InputError(f"no item in {whole.source} matches {settings.where!r}")
+            eligible = matches
+        kept = eligible | whole.among("item_id", also)
+        rows, items = whole.take(kept), Items.unscored(int(kept.sum()))
+        with found.at():
+            _check_scale(rows, scale_id)
+        with found.at():
+            items = read_items(rows, settings)
+        if problems is None:
+            found.check()
+        return cls(rows, items, eligible[kept], settings, len(whole))
+
+    def attributes(self, index: Ints) -> pd.DataFrame:
+        """These items' rows as text, with the model and D stated, so that they can be read back alone."""
+        table = self.table.take(index)
+        models = _models(table, self.settings)
+        scaled = np.isin(models, NEEDS_D)
+        columns = {
+            heading: cells for heading, cells in table.columns.items() if heading != table.find("model")
+        }
+        columns = {"item_id": columns.pop(table.heading("item_id")), "model": models, **columns}
+        if "D" not in columns or scaled.any():
+            columns["D"] = np.where(scaled, cell_text(self.D), "1").astype(object)
+        return pd.DataFrame(columns)
+
+
+def answer_keys(table: Table) -> Texts:
+    return table.text("key") if table.find("key") else np.full(len(table), "", dtype=object)
+
+
+def read_items(table: Table, settings: BankSettings) -> Items:
+    """The parameters of every row."""
+    problems = Problems()
+    models = _models(table, settings)
+    # Beside a lower-case b, columns A to D are answer options, and alpha may be a reliability.
+    exact = "b" in table.columns or "b1" in table.columns
+    names = {
+        heading: heading if exact or heading == "D" else heading_key(heading) for heading in table.columns
+    }
+    unused = {"D": not np.isin(models, NEEDS_D).any(), "alpha": "2ppc" not in models}
+    columns = {
+        name: table.numbers(heading, problems)
+        for heading, name in names.items()
+        if is_parameter(name) and not unused.get(name)
+    }
+    if not exact:
+        for name in columns:
+            table.find(name)  # refuses two headings for one parameter
+    elif not np.isin(models, ("rasch", "pcm")).all():
+        problems.add_each(
+            f"{table.source}: is column {heading!r} the parameter {heading_key(heading)}? Then write it so"
+            for heading in table.columns
+            if is_parameter(key := heading_key(heading)) and key not in names
+        )
+    if "d" in names.values() and not unused["D"] and not table.among("d", ("", "1", "1.0")).all():
+        problems.add(
+            f"{table.source}: column 'd' may be D, an intercept or an upper asymptote; "
+            "name it D if it is the scaling constant, and otherwise convert or rename it"
+        )
+    weight = table.numbers(settings.weights, problems) if settings.weights else 1
+    unreadable = tuple(problem.split(": ")[0] + ": " for problem in problems.found)
+    try:
+        items = items_from_columns(
+            columns, models, D=settings.D, metric=settings.metric, weight=weight, place=table.place
+        )
+    except InputError as error:
+        # A cell that is not a number has been named already, and need not be called missing too.
+        raise InputError(
+            *problems.found, *(p for p in error.problems if not p.startswith(unreadable))
+        ) from None
+    problems.check()
+    return items
+
+
+def _models(table: Table, settings: BankSettings) -> Texts:
+    if not table.find("model"):
+        if not settings.model:
+            raise InputError(
+                f"{table.source} has no column 'model'; add one, or state the model as bank.model in the spec "
+                f"or as --model ({', '.join(MODELS)})"
+            )
+        return np.full(len(table), settings.model, dtype=object)
+    codes, values = table.coded("model")
+    models = np.array([value.lower() or settings.model or "" for value in values], dtype=object)[codes]
+    if settings.model and (other := models != settings.model).any():
+        first = int(other.argmax())
+        raise InputError(
+            f"{table.place(first)}: the model is {models[first]} here, but was stated as {settings.model}; "
+            "remove one of the statements"
+        )
+    return models
+
+
+def _check_ids(table: Table, problems: Problems) -> None:
+    codes, ids = table.coded("item_id")
+    first = np.unique(codes, return_index=True)[1][codes]
+    blank = table.among("item_id", [""])
+    problems.add_each(
+        f"{table.place(i)}: item_id is blank; give each item an id" for i in np.flatnonzero(blank).tolist()
+    )
+    problems.add_each(
+        f"{table.place(i)}: duplicate item_id {ids[codes[i]]!r}, first on row {table.rows[first[i]]}; "
+        "remove or rename one"
+        for i in np.flatnonzero((first != np.arange(len(table))) & ~blank).tolist()
+    )
+
+
+def _check_scale(table: Table, confirmed: str | None) -> None:
+    if not table.find("scale_id"):
+        return
+    codes, scales = table.coded("scale_id")
+    if len(scales) > 1:
+        raise InputError(
+            f"{table.place(int(codes.argmax()))}: the bank mixes scales ({', '.join(map(repr, scales[:5]))}); "
+            "link the items onto one scale first"
+        )
+    if confirmed is not None and scales[0] != confirmed:
+        raise InputError(
+            f"{table.source} is on scale {scales[0]!r}, but the spec's scale_id is {confirmed!r}"
+        )
+    if confirmed is None and scales[0].startswith(FREE_SCALE):
+        raise InputError(
+            f"{table.source} was calibrated freely, so a cut from another scale does not apply to it; "
+            f"if the cut is on this scale, confirm it in the spec with scale_id: {scales[0]}"
+        )

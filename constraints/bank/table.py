@@ -1,0 +1,119 @@
+"""A table of text that remembers where each row came from. Cells become numbers only on demand."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from equating.base import Floats, Ints, Mask
+from equating.errors import InputError, Problems, suggest
+
+Texts = NDArray[np.object_]
+
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_NO_NUMBER = {"", "na", "n/a", "#n/a", "nan", "."}
+
+
+def heading_key(heading: str) -> str:
+    """Headings match whatever their letter case or spacing: `Item ID` is `item_id`."""
+    return re.sub(r"[\s_-]+", "_", heading.strip().casefold())
+
+
+def cell_text(value: Any) -> str:
+    """A spreadsheet or DataFrame cell as a person would have typed it."""
+    if isinstance(value, str):
+        return value.strip()
+    if pd.isna(value):
+        return ""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+class Table:
+    def __init__(
+        self, columns: Mapping[str, Texts], source: str, rows: Ints, whole: "Table | None" = None
+    ) -> None:
+        self.columns = dict(columns)
+        self.source = source
+        self.rows = rows
+        self._whole = whole or self
+        self._coded: dict[str, tuple[Ints, list[str]]] = {}
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, source: str = "table") -> "Table":
+        headings = [cell_text(heading) for heading in frame.columns]
+        if len(set(headings)) < len(headings):
+            raise InputError(f"{source}: two columns have one name; rename one")
+        columns = {
+            heading: np.array([cell_text(cell) for cell in frame.iloc[:, k].tolist()], dtype=object)
+            for k, heading in enumerate(headings)
+        }
+        return cls(columns, source, np.arange(1, len(frame) + 1))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, index: Ints | Mask) -> "Table":
+        """Some rows. They still know the whole table's categories."""
+        columns = {name: cells[index] for name, cells in self.columns.items()}
+        return Table(columns, self.source, self.rows[index], self._whole)
+
+    def place(self, index: int) -> str:
+        return f"{self.source}, row {self.rows[index]}"
+
+    def find(self, name: str) -> str | None:
+        """The heading that this name means, if any."""
+        if name in self.columns:
+            return name
+        matches = [heading for heading in self.columns if heading_key(heading) == heading_key(name)]
+        if len(matches) > 1:
+            raise InputError(
+                f"{self.source}: {name!r} could be {' or '.join(map(repr, matches))}; rename one"
+            )
+        return matches[0] if matches else None
+
+    def heading(self, name: str) -> str:
+        if (heading := self.find(name)) is None:
+            raise InputError(f"{self.source} has no column {name!r}; {suggest(name, self.columns)}")
+        return heading
+
+    def text(self, name: str) -> Texts:
+        return self.columns[self.heading(name)]
+
+    def coded(self, name: str) -> tuple[Ints, list[str]]:
+        """Each row's index into the column's distinct values, and those values in order of appearance."""
+        heading = self.heading(name)
+        if heading not in self._coded:
+            codes, values = pd.factorize(self.columns[heading])
+            self._coded[heading] = codes, values.tolist()
+        return self._coded[heading]
+
+    def categories(self, name: str) -> list[str]:
+        return self._whole.coded(name)[1]
+
+    def among(self, name: str, wanted: Iterable[str]) -> Mask:
+        codes, values = self.coded(name)
+        chosen = set(wanted)
+        return np.array([value in chosen for value in values], dtype=bool)[codes]
+
+    def require_categories(self, name: str, wanted: Sequence[str]) -> None:
+        known = self.categories(name)
+        if unknown := sorted(set(wanted).difference(known, [""])):
+            raise InputError(*(f"no item has {name} {value!r}; {suggest(value, known)}" for value in unknown))
+
+    def numbers(self, name: str, problems: Problems | None = None) -> Floats:
+        """The column as numbers, NaN where blank. Other text is an error, or is added to `problems`."""
+        codes, values = self.coded(name)
+        parsed = np.array([float(value) if NUMBER.fullmatch(value) else np.nan for value in values])
+        blank = np.array([value.casefold() in _NO_NUMBER for value in values], dtype=bool)
+        bad = ~np.isfinite(parsed) & ~blank
+        found = problems or Problems()
+        found.add_each(
+            f"{self.place(i)}: {name} is {values[codes[i]]!r}, which is not a number; write it like 1234.5"
+            for i in np.flatnonzero(bad[codes]).tolist()
+        )
+        if problems is None:
+            found.check()
+        return np.where(bad, np.nan, parsed)[codes]

@@ -1,0 +1,6 @@
+"""The one representation that the MILP, the bound and the search all read."""
+
+from constraints.problem.compile import compile_problem
+from constraints.problem.problem import Auxiliary, Overlap, Pool, Problem, Rows, RowsBuilder, Units
+
+__all__ = ["Auxiliary", "Overlap", "Pool", "Problem", "Rows", "RowsBuilder", "Units", "compile_problem"]
