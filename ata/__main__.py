@@ -1,0 +1,5 @@
+import sys
+
+from ata.cli import main
+
+sys.exit(main())

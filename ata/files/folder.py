@@ -1,0 +1,90 @@
+"""Output folders, written all or nothing."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from uuid import uuid4
+
+from equating.errors import InputError
+
+FORMS, TABLES, DOMAIN_TABLES, AUDIT = "forms.csv", "tables.csv", "domain_tables.csv", "audit.csv"
+REPORT, WORKBOOK, SUMMARY = "report.html", "forms.xlsx", "summary.json"
+_HOLD_FORMS = (FORMS, TABLES, DOMAIN_TABLES, WORKBOOK)
+_OURS = (SUMMARY, AUDIT, REPORT, *_HOLD_FORMS)
+
+
+def holds_forms(folder: Path) -> bool:
+    return any((folder / name).exists() for name in _HOLD_FORMS)
+
+
+def check_writable(folder: Path, force: bool) -> None:
+    """Refuse now what would be refused after the work is done."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"{folder} cannot be written: {existing} is not a folder that you may write to")
+    if holds_forms(folder) and not force:
+        raise InputError(f"{folder} already holds forms; choose another folder, or replace them with --force")
+
+
+def publish(folder: Path, files: Mapping[str, bytes], force: bool) -> None:
+    """Put these files in place of any earlier outputs. Other files in the folder are left alone."""
+    check_writable(folder, force)
+    # Staged on the same file system, so that only renames remain once every byte is safely on disk.
+    staging = (folder if folder.exists() else folder.absolute().parent) / f".formwright-{uuid4().hex}"
+    try:
+        staging.mkdir(parents=True)
+        for name, content in files.items():
+            with (staging / name).open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        check_writable(folder, force)
+        if folder.exists():
+            _swap(folder, staging)
+        else:
+            staging.rename(folder)
+    except OSError as error:
+        raise InputError(f"{folder} could not be written, and is as it was: {error.strerror}") from None
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _swap(folder: Path, staging: Path) -> None:
+    """The summary leaves first and arrives last, so a folder that has one is whole."""
+    earlier = folder / ".formwright-earlier"
+    try:
+        earlier.mkdir()  # also a lock against a second run
+    except FileExistsError:
+        raise InputError(
+            f"another run is writing to {folder}, or was killed while it did; earlier outputs are in {earlier}"
+        ) from None
+    moves = [(folder / name, earlier / name) for name in _OURS if (folder / name).exists()]
+    moves += [(staging / name, folder / name) for name in reversed(_OURS) if (staging / name).exists()]
+    done: list[tuple[Path, Path]] = []
+    try:
+        for source, target in moves:
+            source.rename(target)
+            done.append((source, target))
+    except BaseException:
+        for source, target in reversed(done):
+            target.rename(source)
+        earlier.rmdir()
+        raise
+    shutil.rmtree(earlier)
+
+
+def write_new(path: Path, content: bytes, force: bool = False) -> None:
+    """One file, which appears whole and replaces none unless forced."""
+    if path.exists() and not force:
+        raise InputError(f"{path} already exists; choose another name, or replace it with --force")
+    staged = path.with_name(f".formwright-{uuid4().hex}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        staged.write_bytes(content)
+        staged.replace(path)
+    except OSError as error:
+        raise InputError(f"{path} could not be written: {error.strerror}") from None
+    finally:
+        if staged.exists():
+            staged.unlink()

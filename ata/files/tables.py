@@ -1,0 +1,205 @@
+"""The one reader for CSV and Excel tables, and the CSV writer whose output it reads back unchanged."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from charset_normalizer import from_bytes
+from python_calamine import CalamineError, CalamineWorkbook
+
+from constraints.bank.table import NUMBER, Table, Texts, cell_text, heading_key
+from equating.errors import InputError, Problems, suggest
+
+MAX_BYTES = 500_000_000
+_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_HEADER_WITHIN = 50  # rows
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?|NA|")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,]\d{3})+")
+
+TableSource = str | Path | pd.DataFrame
+Grid = Sequence[Sequence[object]]
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is larger than {MAX_BYTES // 10**6} MB")
+        return path.read_bytes()
+    except FileNotFoundError:
+        beside = [file.name for file in path.parent.glob("*")]
+        raise InputError(f"{path} does not exist; {suggest(path.name, beside)}") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+
+
+def read_text(path: Path) -> str:
+    text = from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if text is None:
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    return str(text)
+
+
+def as_table(
+    source: TableSource, name: str, expected: Collection[str] = ("item_id",), sheet: str | None = None
+) -> Table:
+    if isinstance(source, pd.DataFrame):
+        if source.empty:
+            raise InputError(f"{name} has no rows")
+        return Table.from_frame(source, name)
+    return read_table(Path(source), expected, sheet)
+
+
+def read_table(path: Path, expected: Collection[str] = ("item_id",), sheet: str | None = None) -> Table:
+    """The table whose header is the first row to hold one of the expected headings."""
+    if path.suffix.lower() in _WORKBOOKS:
+        return _read_workbook(path, expected, sheet)
+    text = read_text(path)
+    try:
+        starts = {
+            mark: list(islice(_records(text[:1_000_000], mark, False), _HEADER_WITHIN)) for mark in ",;\t|"
+        }
+        headers = {
+            mark: row for mark, start in starts.items() if (row := _header_row(start, expected)) is not None
+        }
+        if not headers:
+            raise _no_header(path, expected, list(starts.values()))
+        mark = max(headers, key=lambda mark: len(starts[mark][headers[mark]]))
+        records = list(_records(text, mark, True))
+    except csv.Error as error:
+        raise InputError(f"{path}, {error}; is a quotation mark left open?") from None
+    table = _table(records, headers[mark], str(path))
+    if mark != ",":
+        _read_decimal_commas(table)
+    if "'" in text:
+        for cells in table.columns.values():
+            cells[:] = [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
+    return table
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    """CSV in which no text is a formula to a spreadsheet: an apostrophe goes before any that would be."""
+    columns = []
+    for _, column in frame.items():
+        codes, values = pd.factorize(column)
+        if pd.api.types.is_float_dtype(column):
+            texts = [f"{value:.12g}" for value in values.tolist()]
+        else:
+            texts = [_inert(str(value)) for value in values.tolist()]
+        columns.append(np.array([*texts, ""], dtype=object)[codes].tolist())
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(map(_inert, frame.columns))
+    writer.writerows(zip(*columns, strict=True))
+    return out.getvalue()
+
+
+def _inert(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) and not NUMBER.fullmatch(text) else text
+
+
+def _records(text: str, mark: str, strict: bool) -> Iterator[list[str]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True, strict=strict)
+    read = 0
+    try:
+        for read, record in enumerate(reader, 1):  # noqa: B007
+            yield record
+    except csv.Error as error:
+        if strict:
+            raise csv.Error(f"row {read + 1}: {error}") from None
+
+
+def _read_workbook(path: Path, expected: Collection[str], sheet: str | None) -> Table:
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
+        if sheet is not None and sheet not in book.sheet_names:
+            raise InputError(f"{path} has no sheet {sheet!r}; {suggest(sheet, book.sheet_names)}")
+        names = [sheet] if sheet else book.sheet_names
+        grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    except CalamineError as error:
+        raise InputError(
+            f"{path} is not a workbook that can be read ({error}); save it again as .xlsx"
+        ) from None
+    headers = {name: row for name, grid in grids.items() if (row := _header_row(grid, expected)) is not None}
+    if not headers:
+        raise _no_header(path, expected, list(grids.values()))
+    if len(headers) > 1:
+        raise InputError(
+            f"{path}: the sheets {', '.join(map(repr, headers))} could each be meant; name one as sheet"
+        )
+    [(name, header)] = headers.items()
+    return _table([[cell_text(cell) for cell in row] for row in grids[name]], header, str(path))
+
+
+def _header_row(grid: Grid, expected: Collection[str]) -> int | None:
+    for number, row in enumerate(grid[:_HEADER_WITHIN]):
+        if any(heading_key(str(cell)) in expected for cell in row):
+            return number
+    return None
+
+
+def _no_header(path: Path, expected: Collection[str], grids: list[Grid]) -> InputError:
+    widest = max((row for grid in grids for row in grid[:5]), key=len, default=[])
+    first = next(iter(expected))
+    if not widest:
+        return InputError(f"{path} is empty")
+    return InputError(
+        f"{path} has no column {first!r}; rename one so: {suggest(first, map(cell_text, widest))}"
+    )
+
+
+def _table(records: list[list[str]], header: int, source: str) -> Table:
+    headings = [heading.strip() for heading in records[header]]
+    headings = [
+        heading[1:] if heading[:1] == "'" and _FORMULA.match(heading) else heading for heading in headings
+    ]
+    width, problems = len(headings), Problems()
+    named = max(k for k, heading in enumerate(headings) if heading) + 1
+    body = [
+        (number, row) for number, row in enumerate(records, 1) if number > header + 1 and "".join(row).strip()
+    ]
+    problems.add_each(
+        f"{source}, row {number}: {len(row)} cells under {width} headings; "
+        "a cell is missing, or holds a separator without quotation marks"
+        for number, row in body
+        if len(row) != width and (len(row) < named or "".join(row[width:]).strip())
+    )
+    problems.add_each(
+        f"{source}, row {header + 1}: two columns are called {heading!r}; rename one"
+        for heading in dict.fromkeys(headings)
+        if heading and headings.count(heading) > 1
+    )
+    if not body:
+        problems.add(f"{source} has no rows under its header")
+    problems.check()
+    cells = zip(*(row for _, row in body), strict=False)
+    columns = {
+        heading: np.array(list(map(str.strip, column)), dtype=object)
+        for heading, column in zip(headings, cells, strict=False)
+        if heading
+    }
+    return Table(columns, source, np.array([number for number, _ in body]))
+
+
+def _read_decimal_commas(table: Table) -> None:
+    """Rewrite 0,5 as 0.5, where some number shows that the comma cannot be marking thousands."""
+    values = {name: set(cells) for name, cells in table.columns.items() if heading_key(name) != "item_id"}
+    numeric = [name for name, cells in values.items() if all(map(_DECIMAL_COMMA.fullmatch, cells))]
+    if not any("," in cell and not _THOUSANDS.fullmatch(cell) for name in numeric for cell in values[name]):
+        return
+    for name, cells in values.items():
+        dotted = [cell for cell in cells if "." in cell]
+        if dotted and all(map(_THOUSANDS.fullmatch, dotted)):
+            row = int(np.argmax(table.columns[name] == min(dotted)))
+            raise InputError(
+                f"{table.place(row)}: {name} is {min(dotted)!r} in a file with decimal commas, so the point may "
+                "mark thousands; save the file without thousands separators"
+            )
+    for name in numeric:
+        column: Texts = table.columns[name]
+        column[:] = [cell.replace(",", ".") for cell in column]

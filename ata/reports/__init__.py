@@ -1,0 +1,38 @@
+"""A result as files: CSV and JSON for programs, a page and a workbook for people."""
+
+from pathlib import Path
+
+from ata.files import folder as names
+from ata.files.folder import holds_forms, publish
+from ata.files.tables import csv_text
+from ata.reports.page import page
+from ata.reports.workbook import workbook
+from ata.workflows.result import Result
+
+
+def write(result: Result, folder: str | Path, *, force: bool = False) -> bool:
+    """Write the result's files, all or none. Forms already there are replaced only if forced, and only by forms.
+
+    Returns whether anything was written.
+    """
+    folder = Path(folder)
+    if not result.summary.forms and holds_forms(folder):
+        return False
+    tables = {
+        names.FORMS: result.forms,
+        names.TABLES: result.tables,
+        names.DOMAIN_TABLES: result.domain_tables,
+        names.AUDIT: result.audit,
+    }
+    files = {name: _csv(csv_text(frame)) for name, frame in tables.items() if not frame.empty}
+    files[names.REPORT] = page(result).encode()
+    if result.summary.forms:
+        files[names.WORKBOOK] = workbook(result)
+    files[names.SUMMARY] = result.summary.model_dump_json(indent=2).encode()
+    publish(folder, files, force)
+    return True
+
+
+def _csv(text: str) -> bytes:
+    """Excel needs a byte-order mark to read anything beyond ASCII."""
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")

@@ -1,0 +1,77 @@
+"""`report.html`: one printable page that loads nothing from outside."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ata.reports import chart, views
+from ata.workflows.result import Result
+
+
+def page(result: Result) -> str:
+    environment = Environment(
+        loader=PackageLoader("ata.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": _number, "fixed": _fixed}
+    environment.tests["blank"] = pd.isna
+    parts = _parts(result) if result.summary.forms else {}
+    return environment.get_template("report.html").render(
+        result=result, summary=result.summary, record=views.record(result), box=chart, **parts
+    )
+
+
+def _parts(result: Result) -> dict[str, Any]:
+    shared = result.overlap.to_numpy()
+    around: dict[str, dict[str, list[dict[Any, Any]]]] = {}
+    for row in views.around_cuts(result).to_dict("records"):
+        around.setdefault(row["cut"], {}).setdefault(row["form"], []).append(row)
+    return {
+        "charts": _charts(result),
+        "at_cuts": views.at_cuts(result).to_dict("records"),
+        "rules": views.rules(result).to_dict("records"),
+        "around": around,
+        "overlap": dict(zip(result.overlap.index, shared.tolist(), strict=True)),
+        "pairs": shared[np.triu_indices(len(shared), 1)],
+        "bank_use": result.bank_use.to_dict("records"),
+    }
+
+
+def _charts(result: Result) -> list[chart.Chart]:
+    names, cuts = [form.form for form in result.summary.forms], result.summary.conventions.cuts
+    theta, expected, information, sem = (
+        result.curves[column].to_numpy().reshape(len(names), -1)
+        for column in ("theta", "expected_score", "information", "sem")
+    )
+    at_cut = max(max(form.sem.values()) for form in result.summary.forms)
+    curves = [
+        ("Test information", information, None),
+        ("Standard error of measurement", sem, min(sem.max(), 3 * at_cut)),
+        ("Expected raw score", expected, None),
+    ]
+    if len(names) > 1:
+        curves.append(
+            ("Expected raw score minus the mean of the forms", expected - expected.mean(axis=0), None)
+        )
+    return [
+        chart.line_chart(title, theta[0], dict(zip(names, values, strict=True)), cuts, highest)
+        for title, values, highest in curves
+    ]
+
+
+def _fixed(value: float, places: int) -> str:
+    return "" if pd.isna(value) else f"{round(value, places) + 0:,.{places}f}".replace("-", "−")
+
+
+def _number(value: float) -> str:
+    """About five significant digits, with no exponent and no trailing zeros."""
+    if pd.isna(value):
+        return ""
+    places = int(np.clip(4 - np.floor(np.log10(max(abs(value), 0.1))), 0, 4))
+    text = _fixed(value, places)
+    return text.rstrip("0").rstrip(".") if places else text

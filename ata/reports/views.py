@@ -1,0 +1,112 @@
+"""The tables that the page and the workbook both show."""
+
+import pandas as pd
+
+from ata.workflows.result import Result
+from equating import Scale
+
+_EITHER_SIDE = 3  # rows below a raw cut, and from it upward
+
+
+def at_cuts(result: Result) -> pd.DataFrame:
+    """A row for each form and cut."""
+    rows = [
+        {
+            "form": form.form,
+            "cut": cut,
+            "items": form.items,
+            "points": form.points,
+            "raw_cut": form.raw_cuts[cut],
+            "expected_score": form.expected_score[cut],
+            "information": form.information[cut],
+            "sem": form.sem[cut],
+            "pass_rate": form.pass_rate and form.pass_rate[cut],
+            "consistency": form.consistency,
+            "accuracy": form.accuracy,
+            "met": form.met,
+            "fingerprint": form.fingerprint,
+        }
+        for form in result.summary.forms
+        for cut in form.raw_cuts
+    ]
+    return pd.DataFrame(rows).dropna(axis=1, how="all")
+
+
+def rules(result: Result) -> pd.DataFrame:
+    """Each limit once, with the range that the forms achieved and the forms that break it."""
+    audit, keys = result.audit, ["rule", "detail", "min", "max"]
+    groups = audit.groupby(keys, sort=False, dropna=False)
+    frame = groups["achieved"].agg(lowest="min", highest="max").reset_index()
+    broken = audit.loc[~audit["met"], "form"].groupby(groups.ngroup()).agg(", ".join)
+    frame["broken_on"] = broken.reindex(frame.index).fillna("")
+    return frame.iloc[pd.factorize(frame["rule"])[0].argsort(kind="stable")]
+
+
+def around_cuts(result: Result) -> pd.DataFrame:
+    """The score-table rows on either side of each raw cut; `step` is 0 at the cut."""
+    tables = result.tables
+    row_of = dict(
+        zip(zip(tables["form"].tolist(), tables["raw"].tolist(), strict=True), tables.index, strict=True)
+    )
+    owner = tables["form"].tolist()
+    picked = [
+        (row, cut, step)
+        for form in result.summary.forms
+        for cut, raw in form.raw_cuts.items()
+        for step in range(-_EITHER_SIDE, _EITHER_SIDE)
+        if 0 <= (row := row_of[form.form, raw] + step) < len(owner) and owner[row] == form.form
+    ]
+    rows, cuts, steps = zip(*picked, strict=True)
+    return tables.iloc[list(rows)].assign(cut=cuts, step=steps)
+
+
+def record(result: Result) -> list[tuple[str, str]]:
+    """How the result was made, in words."""
+    summary, scoring = result.summary, result.summary.conventions
+    table, scale, population = scoring.table, scoring.scale, scoring.population
+    methods = {
+        "tcc": f"where the expected score equals the raw score; end scores moved {table.extreme:g} inward",
+        "wle": "Warm's weighted likelihood estimate",
+        "eap": f"summed-score EAP, with a normal prior of mean {table.prior.mean:g} and SD {table.prior.sd:g}",
+    }
+    policies = {
+        "at_or_above": "the first score whose theta is at or above the cut",
+        "nearest": "the score nearest to the exact score at the cut",
+        "round_down": "the last score whose theta is at or below the cut",
+    }
+    stopped = (
+        summary.stopped_by and f"; stopped by {summary.stopped_by.replace('_', ' ')}; seed {summary.seed}"
+    )
+    lines = {
+        "Status": summary.status.replace("_", " ") + (stopped or ""),
+        "Theta": methods[table.method],
+        "Raw cut": policies[table.raw_cut],
+        "Scale": _describe(scale) if scale else "none was given",
+        "D": scoring.D and f"{scoring.D:g}",
+        "Bank metric": scoring.metric and f"{scoring.metric.slope:g} × theta + {scoring.metric.intercept:g}",
+        "Scale id": scoring.scale_id,
+        "Item weights": scoring.weights and f"column {scoring.weights}",
+        "Population": population
+        and f"normal, mean {population.mean:g}, SD {population.sd:g}; Lee's decision indices",
+        **{
+            role.title(): f"{file.get('file', 'in memory')}, SHA-256 {file['sha256']}"
+            for role, file in summary.inputs.items()
+        },
+        "Versions": ", ".join(f"{name} {version}" for name, version in summary.versions.items()),
+    }
+    return [(label, text) for label, text in lines.items() if isinstance(text, str)]
+
+
+def _describe(scale: Scale) -> str:
+    points = ", ".join(f"{score:g} at theta {theta:g}" for theta, score in scale.through)
+    parts = [
+        f"through {points}" if points else f"{scale.slope:g} × theta + {scale.intercept:g}",
+        "rounded half up, never across a cut",
+        *(
+            f"{end} {score}"
+            for end, score in (("lowest", scale.lowest), ("highest", scale.highest))
+            if score is not None
+        ),
+        *["end scores pinned"] * scale.pin_ends,
+    ]
+    return "; ".join(parts)

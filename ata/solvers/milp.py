@@ -1,0 +1,205 @@
+"""A problem, or a part of one, written out as a matrix."""
+
+import time
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_array, csr_array, vstack
+
+from constraints.problem import Problem
+from equating.base import TOLERANCE, Floats, Ints, Mask
+from equating.errors import InputError
+
+MAX_NONZEROS = 100_000_000
+PRECISION = 5e-7  # an objective this near a proved bound is optimal
+
+
+@dataclass
+class Stop:
+    """What ends a run from outside: the clock, or Ctrl-C."""
+
+    deadline: float = np.inf  # on time.monotonic()
+    interrupted: bool = False
+
+    @classmethod
+    def after(cls, seconds: float) -> "Stop":
+        return cls(time.monotonic() + seconds)
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def __bool__(self) -> bool:
+        return self.interrupted or self.seconds_left <= 0
+
+
+@dataclass(frozen=True)
+class Budget:
+    """When a solver may stop."""
+
+    stop: Stop = field(default_factory=Stop)
+    gap: float = 0.0
+    absolute_gap: float = 0.0
+    work: float = np.inf  # counted, so that it repeats; a unit is roughly a second on a small model
+    seed: int = 0
+
+
+class Outcome(NamedTuple):
+    values: Floats | None
+    bound: float  # proved: -inf if infeasible, and inf if nothing is known
+
+
+@dataclass(frozen=True)
+class Milp:
+    """Maximise gain @ x, with low <= matrix @ x <= high and lower <= x <= upper.
+
+    The columns are the free (block, unit) pairs, then the auxiliaries, then the helpers of overlap limits.
+    """
+
+    matrix: csr_array
+    low: Floats
+    high: Floats
+    lower: Floats
+    upper: Floats
+    gain: Floats
+    integer: Mask
+    block: Ints
+    unit: Ints
+    origin: Ints  # the problem's row behind each row; -1 for reuse and overlap
+
+    @property
+    def names(self) -> list[str]:
+        """`x_3_41` is unit 41 in block 3, both counted from 1."""
+        chosen = [f"x_{b + 1}_{u + 1}" for b, u in zip(self.block.tolist(), self.unit.tolist(), strict=True)]
+        return chosen + [f"y_{k + 1}" for k in range(len(self.gain) - len(chosen))]
+
+    def selection(self, values: Floats, fixed: Mask) -> Mask:
+        selection = fixed.copy()
+        selection[self.block, self.unit] = values[: len(self.unit)] > 0.5
+        return selection
+
+    def excluding(self, selection: Mask) -> "Milp":
+        """The model without this one selection."""
+        chosen = selection[self.block, self.unit]
+        cut = np.pad(np.where(chosen, 1.0, -1.0), (0, len(self.gain) - len(chosen)))
+        return self.with_row(cut, chosen.sum() - 1)
+
+    def with_row(self, coefficients: Floats, high: float) -> "Milp":
+        return replace(
+            self,
+            matrix=csr_array(vstack([self.matrix, csr_array(coefficients[None])])),
+            low=np.append(self.low, -np.inf),
+            high=np.append(self.high, high),
+            origin=np.append(self.origin, -1),
+        )
+
+
+def formulate(
+    problem: Problem, upper: Ints | Mask | None = None, fixed: Mask | None = None, copies: Ints | None = None
+) -> Milp:
+    """The textbook model, with a column for each block and unit.
+
+    `upper[block, unit]` is each column's limit, with no column where it is 0; `fixed` is then what is held.
+    `copies[scope]` says how many scopes have been added up in each one, in a pooled problem.
+    """
+    rows = problem.rows
+    upper = problem.eligible if upper is None else upper
+    fixed = np.zeros(upper.shape, dtype=bool) if fixed is None else fixed
+    block, unit = np.nonzero(upper)
+    column = np.full(upper.shape, -1)
+    column[block, unit] = np.arange(len(unit))
+    model = _Matrix(len(unit) + len(problem.auxiliaries))
+    model.check_size(int(np.bincount(rows.coefficients.indices, minlength=upper.shape[1])[unit].sum()))
+
+    constant = rows.totals(fixed)
+    for s, weights in enumerate(rows.scopes):
+        held, times = np.flatnonzero(rows.holds[s]), 1 if copies is None else copies[s]
+        entries = rows.coefficients[held].tocoo()
+        tied = np.flatnonzero(rows.auxiliary[held] >= 0)
+        parts = [(tied, len(unit) + rows.auxiliary[held][tied], times * rows.factor[held][tied])]
+        parts += [
+            (entries.row, column[b, entries.col], weights[b] * entries.data) for b in np.flatnonzero(weights)
+        ]
+        limits = (times * limit[held] - constant[s, held] for limit in (rows.low, rows.high))
+        model.add(parts, *limits, origin=held)
+    for p, (pool, used) in enumerate(zip(problem.pools, problem.uses(fixed), strict=True)):
+        own = np.flatnonzero(np.equal(problem.blocks, p)[block])
+        model.add([(unit[own], own, np.ones(len(own)))], pool.min_uses - used, pool.max_uses - used)
+    if problem.overlap:
+        _add_overlap(model, problem, column, fixed)
+
+    helpers = model.columns - len(unit) - len(problem.auxiliaries)
+
+    def by_column(of_units: Floats | Ints | float, attribute: str, of_helpers: float) -> Floats:
+        auxiliaries = [getattr(auxiliary, attribute) for auxiliary in problem.auxiliaries]
+        return np.concatenate(
+            [np.broadcast_to(of_units, len(unit)), auxiliaries, np.full(helpers, of_helpers)]
+        )
+
+    lower, top = by_column(0.0, "low", 0.0), by_column(upper[block, unit].astype(float), "high", 1.0)
+    matrix, low, high, origin = model.build(lower, top)
+    gain, integer = problem.sense * by_column(0.0, "cost", 0.0), by_column(1.0, "integer", 1.0) > 0
+    return Milp(matrix, low, high, lower, top, gain, integer, block, unit, origin)
+
+
+def _add_overlap(model: "_Matrix", problem: Problem, column: Ints, fixed: Mask) -> None:
+    assert problem.overlap
+    size, shared, free = problem.units.size, problem.shared(fixed), column >= 0
+    reusable = (sum(pool.max_uses for pool in problem.pools) > 1) & (size > 0)
+    takers = free[list(problem.overlap.blocks)].sum(axis=0)[reusable]
+    model.check_size(int(2 * (takers * (takers - 1)).sum()))
+    for f, g in combinations(problem.overlap.blocks, 2):
+        both = np.flatnonzero(free[f] & free[g] & reusable)
+        helper, each, ones = model.new_columns(len(both)), np.arange(len(both)), np.ones(len(both))
+        model.add(
+            [(each, column[f, both], ones), (each, column[g, both], ones), (each, helper, -ones)], -ones, ones
+        )
+        terms = [(helper, size[both])]
+        terms += [(column[a, fixed[b]], size[fixed[b]]) for a, b in ((f, g), (g, f))]
+        room = np.array([problem.overlap.limit - shared[f, g]])
+        model.add([(np.zeros_like(at), at, value) for at, value in terms], np.array([-np.inf]), room)
+
+
+class _Matrix:
+    def __init__(self, columns: int) -> None:
+        self.columns, self.rows = columns, 0
+        self._entries: list[tuple[Ints, Ints, Floats | Ints]] = []
+        self._limits: list[tuple[Floats | Ints, Floats | Ints, Ints]] = []
+
+    def check_size(self, nonzeros: int) -> None:
+        if nonzeros > MAX_NONZEROS:
+            raise InputError(
+                f"the whole model would have {nonzeros:,} coefficients, and the limit is {MAX_NONZEROS:,}; "
+                "use the default engine"
+            )
+
+    def new_columns(self, count: int) -> Ints:
+        self.columns += count
+        return np.arange(self.columns - count, self.columns)
+
+    def add(
+        self,
+        parts: list[tuple[Ints, Ints, Floats | Ints]],
+        low: Floats | Ints,
+        high: Floats | Ints,
+        origin: Ints | int = -1,
+    ) -> None:
+        """Rows from (row, column, value) entries. A column of -1 is not in the model."""
+        for row, column, value in parts:
+            present = column >= 0
+            self._entries.append((self.rows + row[present], column[present], value[present]))
+        self._limits.append((low, high, np.broadcast_to(origin, len(high))))
+        self.rows += len(high)
+
+    def build(self, lower: Floats, upper: Floats) -> tuple[csr_array, Floats, Floats, Ints]:
+        """The rows, without the limits that the columns' own bounds already keep."""
+        row, column, value = map(np.concatenate, zip(*self._entries, strict=True))
+        low, high, origin = map(np.concatenate, zip(*self._limits, strict=True))
+        matrix = csr_array(coo_array((value, (row, column)), shape=(self.rows, self.columns)), dtype=float)
+        above, below = matrix.maximum(0), matrix.minimum(0)
+        low = np.where(above @ lower + below @ upper >= low - TOLERANCE, -np.inf, low)
+        high = np.where(above @ upper + below @ lower <= high + TOLERANCE, np.inf, high)
+        needed = np.isfinite(low) | np.isfinite(high)
+        return matrix[needed], low[needed], high[needed], origin[needed]

@@ -1,0 +1,83 @@
+"""The keys of a spec."""
+
+from pydantic import PositiveFloat, ValidationError
+
+from constraints.bank import BankSettings
+from constraints.blueprint import Blueprint, Thetas
+from constraints.blueprint.limits import Theta
+from equating import Conventions, InputError, Metric, Population, Scale
+from equating.base import Settings
+from equating.scoring import Grid
+
+
+class BankSource(BankSettings):
+    items: str | None = None  # may be left out when the bank is given as a DataFrame
+    sheet: str | None = None
+
+
+class ScaleSpec(Settings):
+    """A `Scale` whose points may name cuts."""
+
+    slope: PositiveFloat | None = None
+    intercept: float | None = None
+    through: tuple[tuple[Theta, float], ...] = ()
+    lowest: int | None = None
+    highest: int | None = None
+    pin_ends: bool = False
+
+
+class Scoring(Conventions):
+    domains: str | None = None  # a column: each of its values gets a table of its own
+
+
+class Spec(Blueprint):
+    bank: BankSource = BankSource()
+    scale_id: str | None = None
+    population: Population | None = None
+    scale: ScaleSpec | None = None
+    scoring: Scoring = Scoring()
+
+    # The methods below put the spec's values on the theta metric.
+
+    def reporting_scale(self, thetas: Thetas) -> Scale | None:
+        """The scale; by default the bank's own metric, if it declares one."""
+        settings = self.scale.model_dump(exclude_defaults=True) if self.scale else {}
+        if self.scale and self.scale.through:
+            settings["through"] = [(thetas(theta), score) for theta, score in self.scale.through]
+        elif self.bank.metric and not settings.keys() & {"slope", "intercept"}:
+            settings |= self.bank.metric.model_dump()
+        elif self.bank.metric:
+            raise InputError(
+                "with bank.metric, a slope could apply to either metric; give the scale with through"
+            )
+        if not settings:
+            return None
+        try:
+            scale = Scale(**settings)
+        except ValidationError as error:
+            raise InputError(
+                *(problem["msg"].removeprefix("Value error, ") for problem in error.errors())
+            ) from None
+        scale.cut_scores(list(thetas.cuts.values()))
+        return scale
+
+    def theta_population(self) -> Population | None:
+        return self.population and self._on_theta(self.population)
+
+    def conventions(self) -> Conventions:
+        settings = {name: getattr(self.scoring, name) for name in self.scoring.model_fields_set - {"domains"}}
+        if "prior" in settings:
+            settings["prior"] = self._on_theta(self.scoring.prior)
+        if grid := self.scoring.quadrature:
+            theta = (self.bank.metric or Metric()).theta
+            settings["quadrature"] = Grid(
+                lowest=theta(grid.lowest), highest=theta(grid.highest), points=grid.points
+            )
+        return Conventions(**settings)
+
+    def _on_theta(self, population: Population) -> Population:
+        metric, stated = self.bank.metric or Metric(), population.model_fields_set
+        return Population(
+            mean=metric.theta(population.mean) if "mean" in stated else 0.0,
+            sd=population.sd / metric.slope if "sd" in stated else 1.0,
+        )

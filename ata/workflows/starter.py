@@ -1,0 +1,116 @@
+"""A commented starter spec, from a bank's own columns."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ata.files.tables import read_table
+from constraints.bank import BankSettings, Table
+from constraints.bank.table import heading_key
+from equating import InputError
+from equating.models import NEEDS_D, is_parameter
+
+_MOST_CATEGORIES = 20
+_SET = re.compile(r"(case|passage|stimulus|testlet|set)(_id)?|stid")
+
+
+def starter_spec(
+    items: str | Path,
+    folder: str | Path = ".",
+    *,
+    model: str | None = None,
+    D: float | None = None,
+    sheet: str | None = None,
+) -> str:
+    """YAML for a spec that will be kept in `folder`. Its rules are suggestions, commented out."""
+    table, settings = read_table(Path(items), sheet=sheet), BankSettings(model=model, D=D)
+    length = max(1, min(50, len(table) // 4))
+    lines = [
+        "# A starter spec. Set the length and the cut, then remove the # from each rule that you want.",
+        "bank:",
+        f"  items: {_quoted(Path(os.path.relpath(items, folder)).as_posix())}  # {len(table):,} items; the path is relative to this file",
+        *([f"  sheet: {_quoted(sheet)}"] if sheet else []),
+        *_parameters(table, settings),
+        *_eligibility(table),
+        "forms: 1",
+        f"length: {length}  # SET THIS: scored items on each form",
+        "cut: 0.0  # SET THIS: the cut's theta, on the bank's scale; or {Basic: -0.9, Proficient: 0.1}",
+        *(
+            f"sets: {{column: {_quoted(name)}, items: all}}  # or items: [4, 6] to take part of a set"
+            for name in [name for name in table.columns if _SET.fullmatch(heading_key(name))][:1]
+        ),
+        "# reuse: {max_uses: 2, max_overlap: 10}  # forms that an item may be on; items that two forms may share",
+        "# parallel:",
+        "#   expected_score: {at: [-1, cut, 1], within: 0.5}  # highest form minus lowest, in raw points",
+        "# population: {mean: 1.0, sd: 0.8}  # for pass rates and decision indices",
+        "# scale: {through: [[cut, 400], [1.0, 520]], lowest: 100, highest: 900}",
+        "rules:  # the limits suggested follow the bank's own make-up, not your blueprint",
+        *(f"  # {line}" for name in table.columns for line in _rules(table, name, length)),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _quoted(text: str) -> str:
+    plain = re.fullmatch(r"\w[\w ./-]*", text) and text.lower() != "null"
+    return text if plain else json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+def _parameters(table: Table, settings: BankSettings) -> Iterator[str]:
+    if table.find("model"):
+        models = [model.lower() for model in table.categories("model")]
+    else:
+        has = {heading_key(name) for name in table.columns}
+        guess = (
+            "2ppc"
+            if "gamma1" in has
+            else ""
+            if "b1" in has
+            else "3pl"
+            if "c" in has
+            else "2pl"
+            if "a" in has
+            else "rasch"
+        )
+        models = [settings.model or guess or "gpcm"]
+        hint = "CHECK THIS: it is inferred from the columns" if guess else "SET THIS: pcm, gpcm or grm"
+        yield f"  model: {settings.model}" if settings.model else f"  model: {guess}  # {hint}"
+    if settings.D:
+        yield f"  D: {settings.D}"
+    elif set(models) & set(NEEDS_D) and "D" not in table.columns:
+        yield "  D:  # SET THIS: 1.7 (normal metric) or 1 (logistic), as in the calibration"
+
+
+def _eligibility(table: Table) -> Iterator[str]:
+    if heading := table.find("status"):
+        usual = Counter(table.columns[heading]).most_common(1)[0][0]
+        if re.fullmatch(r"[\w -]+", usual):
+            yield f"  where: status == '{usual}'  # CHECK THIS: which items are eligible"
+
+
+def _rules(table: Table, name: str, length: int) -> Iterator[str]:
+    key = heading_key(name)
+    counts = Counter(cell for cell in table.columns[name] if cell)
+    if is_parameter(key) or key in ("item_id", "model", "status", "scale_id", "d") or _SET.fullmatch(key):
+        return
+    if "enem" in key:
+        yield f"- {{enemies: {_quoted(name)}}}  # at most one item for each label"
+    elif 2 <= len(counts) <= min(_MOST_CATEGORIES, len(table) // 2):
+        yield "- count: items"
+        yield f"  by: {_quoted(name)}"
+        yield "  bounds:"
+        for value, count in sorted(counts.items()):
+            share = round(length * count / len(table))
+            yield f"    {_quoted(value)}: [{max(share - 2, 0)}, {share + 2}]  # {count:,} in the bank"
+    else:
+        try:
+            values = table.numbers(name)
+        except InputError:
+            return
+        if not np.isnan(values).any():
+            mean, room = values.mean(), values.std() / 2
+            yield f"- {{mean: {_quoted(name)}, min: {mean - room:.4g}, max: {mean + room:.4g}}}  # or sum"

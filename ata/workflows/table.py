@@ -1,0 +1,45 @@
+"""One form's score table."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from ata.files.tables import TableSource, as_table
+from constraints.bank import Bank, BankSettings, answer_keys
+from equating import Conventions, InputError, Metric, Scale, score_table
+from equating.scoring import fingerprint
+
+
+def table(
+    items: TableSource,
+    *,
+    model: str | None = None,
+    D: float | None = None,
+    cut: float | Mapping[str, float] | None = None,
+    scale: Scale | None = None,
+    conventions: Conventions | None = None,
+    metric: Metric | None = None,
+    weights: str | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """The table of the form that holds every item listed. With `metric`, the cuts are on that metric too."""
+    rows = as_table(items, "items", ("item_id", "b", "b1", "alpha"), sheet)
+    if not rows.find("item_id"):
+        named = rows.find("id") or rows.find("item")
+        rows.columns["item_id"] = (
+            rows.columns[named] if named else np.arange(1, len(rows) + 1).astype(str).astype(object)
+        )
+    if rows.find("form") and len(rows.categories("form")) > 1:
+        raise InputError(f"{rows.source} lists several forms in its column form; keep one, or use ata check")
+    # There is no spec to confirm a scale: the cut is taken to be on the scale of the items given with it.
+    scale_id = rows.text("scale_id")[0] if rows.find("scale_id") else None
+    bank = Bank.read(rows, BankSettings(model=model, D=D, metric=metric, weights=weights), scale_id=scale_id)
+    stated = {"cut": cut} if isinstance(cut, int | float) else cut or {}
+    cuts = {name: (metric or Metric()).theta(value) for name, value in stated.items()}
+    scale = scale or (Scale(**metric.model_dump()) if metric else None)
+    conventions = conventions or Conventions()
+    frame = score_table(bank.items, cuts, scale, conventions).rows
+    digest = fingerprint(bank.ids.tolist(), answer_keys(rows).tolist(), bank.items, cuts, scale, conventions)
+    frame.insert(len(frame.columns) - 1, "fingerprint", digest)
+    return frame
