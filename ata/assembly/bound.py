@@ -1,12 +1,14 @@
 """The pooled LP: a true bound, a proof when nothing can be built, and a guide for the search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ata.assembly.pooling import overlap_may_bind, pool
 from ata.assembly.record import Record
 from ata.solvers.lp import relax
+from constraints.problem import Rows
 from equating.base import Floats, Ints
 
 
@@ -14,12 +16,18 @@ from equating.base import Floats, Ints
 class Guide:
     classes: Ints  # of each block
     uses: Floats  # [class, unit]: how many of the class's blocks hold the unit
-    worth: Floats  # [class, unit]: the reduced cost of one use
+    worth: Floats  # [class, unit]: the reduced cost of a first use
+    crowding: float  # the price of one item shared by one pair of blocks
 
     @property
     def average(self) -> Floats:
         """The fractional selection [block, unit] in which the blocks of a class are alike."""
         return np.asarray((self.uses / np.bincount(self.classes)[:, None])[self.classes])
+
+    def totals(self, rows: Rows) -> Floats:
+        """The rows' totals for the average selection."""
+        members = csr_array(np.eye(len(self.uses))[self.classes] / np.bincount(self.classes))
+        return replace(rows, scopes=rows.scopes @ members).totals(self.uses)
 
 
 def pooled_bound(record: Record) -> Guide:
@@ -36,6 +44,10 @@ def pooled_bound(record: Record) -> Guide:
     if relaxation.bound == -np.inf:
         origins = pooled.milp.origin[abs(relaxation.duals) > 1e-7]
         record.clash = tuple(pooled.names[r] for r in np.unique(origins[origins >= 0]))
+    crowding = float(relaxation.duals[pooled.milp.origin == len(problem.rows)].sum())
     return Guide(
-        pooled.classes, pooled.by_class(relaxation.values), pooled.mean_by_class(relaxation.reduced_costs)
+        pooled.classes,
+        pooled.by_class(relaxation.values),
+        pooled.best_by_class(relaxation.reduced_costs),
+        crowding,
     )

@@ -19,8 +19,17 @@ F = TypeVar("F", bound=Callable[..., Any])
 BANK: Any = np.int64(-1)  # as a source: no block gives the unit up
 _IN: Any = np.int64(1)
 _OUT: Any = np.int64(-1)
-_SLACK = 1e-10
-_TENURE = 3
+SLACK = 1e-10
+_WORK, _TRAIL = 0, 1
+
+# Tuned on the simulated cases of benchmarks/cases.py.
+_LEAST_SCAN, _MOST_SCAN = 300, 4000  # work on one step: once it has an improving swap, and at most
+_RAISE, _GROWTH, _HEAVIEST = 0.08, 1.005, 1e4  # of a row's weight, each time that no swap improves
+_DRIFT = 0.05  # a swap that worsens by less than this, in the fault's own weight, is made all the same
+_KICK_EVERY = 1000
+_TENURE = 3  # steps that a moved unit stays put
+_STIMULUS_TRIES = 30
+_SETTLING_SWAPS = 2
 
 
 def _compiled(**options: Any) -> Callable[[F], F]:
@@ -77,25 +86,44 @@ class Hand(NamedTuple):
     pool: Array
     spare: Array  # [pool, unit]: further uses allowed
     excess: Array  # uses that may be given up
-    worth: Array  # [pool, unit]: the LP's reduced cost, which keeps the search near the LP's choice of units
+    worth: (
+        Array  # [pool, unit]: the LP's reduced cost of one more use, which keeps the search near its choice
+    )
+    crowding: float  # how much each use of an item lowers the worth of the next, where overlap binds
     core: Array  # the units to try, shuffled
     stimuli: Array
     moved: Array  # [unit]: the step until which it stays put
 
 
 class Scratch(NamedTuple):
-    clock: Array  # work done, step, and length of the trail
+    clock: Array  # at _WORK and _TRAIL
     random: Array
     fault: Array  # [k, (scope or block, row or -1 - other block)]
     leaver: Array
     leaver_bits: Array
     leaver_help: Array
-    leaver_credit: Array
     passed: Array
     full: Array  # [block]: bits of the rows at their upper limit
-    empty: Array
+    empty: Array  # and at their lower
+    changed: Array  # [block]: those bits are out of date
     trail: Array  # [k, (block, unit, sign)]
-    tune: Array
+
+
+def scratch(hand: Hand, seed: int) -> Scratch:
+    units, blocks = len(hand.held), len(hand.count)
+    return Scratch(
+        clock=np.zeros(2, dtype=np.int64),
+        random=np.array([seed], dtype=np.uint64),
+        fault=np.empty((4096, 2), dtype=np.int64),
+        leaver=np.empty(units, dtype=np.int64),
+        leaver_bits=np.empty(units, dtype=np.uint64),
+        leaver_help=np.empty(units, dtype=np.float32),
+        passed=np.empty(units + 1, dtype=np.uint32),
+        full=np.zeros(blocks, dtype=np.uint64),
+        empty=np.zeros(blocks, dtype=np.uint64),
+        changed=np.ones(blocks, dtype=np.uint8),
+        trail=np.empty((4 * units + 256, 3), dtype=np.int64),
+    )
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -126,7 +154,7 @@ def _count(c: Columns, t: Sheet, h: Hand, b: int, u: int, sign: int, first: int)
             if r < dense:
                 t.near[s, 0, r], t.near[s, 1, r] = t.over[s, r], t.under[s, r]
             else:
-                t.broken[s] += (after > _SLACK) - (before > _SLACK)
+                t.broken[s] += (after > SLACK) - (before > SLACK)
     if c.overlap_limit >= 0:
         for g in range(h.held.shape[1]):
             if h.held[u, g] and g != b:
@@ -167,12 +195,14 @@ def _put(c: Columns, t: Sheet, h: Hand, x: Scratch, b: int, u: int, sign: int) -
                 k -= 1
             h.member[b, k] = h.member[b, h.count[b] - 1]
         h.count[b] += sign
+        x.changed[b] = 1
         h.spare[h.pool[b], u] -= sign
         h.excess[h.pool[b], u] += sign
-    k = x.clock[2] % len(x.trail)
+        h.worth[h.pool[b], u] -= sign * h.crowding * c.size[u]
+    k = x.clock[_TRAIL] % len(x.trail)
     x.trail[k, 0], x.trail[k, 1], x.trail[k, 2] = b, u, sign
-    x.clock[2] += 1
-    x.clock[0] += 8
+    x.clock[_TRAIL] += 1
+    x.clock[_WORK] += 8
     return _count(c, t, h, b, u, sign, c.start[u])
 
 
@@ -241,7 +271,7 @@ def _source(h: Hand, x: Scratch, b: int, u: int) -> int:
     return BANK if spare > 0 else b
 
 
-@_inner
+@_small
 def _mark_limits(c: Columns, t: Sheet, x: Scratch, b: int) -> None:
     full, empty = np.uint64(0), np.uint64(0)
     for k in range(t.scope_start[b], t.scope_start[b + 1]):
@@ -249,7 +279,7 @@ def _mark_limits(c: Columns, t: Sheet, x: Scratch, b: int) -> None:
         for bit in range(len(c.bit_row) if t.share[b, s] > 0 else 0):
             full |= np.uint64(t.near[s, 0, c.bit_row[bit]] > -0.5) << np.uint64(bit)
             empty |= np.uint64(t.near[s, 1, c.bit_row[bit]] > -0.5) << np.uint64(bit)
-    x.full[b], x.empty[b] = full, empty
+    x.full[b], x.empty[b], x.changed[b] = full, empty, 0
 
 
 @_inner
@@ -265,11 +295,14 @@ def _best_swap(
     allowed: int,
     step: int,
 ) -> tuple[float, int, int, int]:
-    """The best of a sample of swaps that move row r of block b this way (any swap, if `way` is 0).
+    """The best of a sample of swaps that move row r of block b this way: (change, source, out, in).
 
     Most pairs would push counting rows past their limits. Bit masks discard those that break more than
     `allowed` rows, many times faster than the penalty can be computed.
     """
+    for g in range(len(h.count)):
+        if x.changed[g]:
+            _mark_limits(c, t, x, g)
     nothing, leavers = len(c.size) - 1, 0
     sparse = not 0 <= r < c.dense.shape[1]
     most = -np.inf
@@ -277,9 +310,7 @@ def _best_swap(
         i = h.member[b, k] if k < h.count[b] else nothing
         if (c.size[i] or i == nothing) and h.moved[i] <= step:
             x.leaver[leavers], x.leaver_bits[leavers] = i, c.bits[i]
-            x.leaver_help[leavers] = -way * _effect(c, h, r, i) if way else 1.0
-            x.leaver_credit[leavers] = np.nan
-            x.leaver_credit[leavers] = 1.0
+            x.leaver_help[leavers] = -way * _effect(c, h, r, i)
             most = max(most, x.leaver_help[leavers])
             leavers += 1
     if sparse and most > 0:
@@ -296,7 +327,7 @@ def _best_swap(
     best, best_g, best_i, best_j = np.inf, BANK, nothing, nothing
     work, first = leavers // 8, _random(x.random, len(h.core) + 1)
     for n in range(-2, len(h.core)):
-        if work > (x.tune[0] if best < 0 else x.tune[1]):
+        if work > (_LEAST_SCAN if best < 0 else _MOST_SCAN):
             break
         j = nothing if n < 0 else h.core[first + n - (len(h.core) if first + n >= len(h.core) else 0)]
         work += n & 7 == 0
@@ -308,7 +339,7 @@ def _best_swap(
             continue
         gained = c.bits[j] & (x.full[b] if g == BANK else x.full[b] | x.empty[g])
         lost = ~c.bits[j] & (x.empty[b] if g == BANK else x.empty[b] | x.full[g])
-        breaks, passed = np.uint64(allowed + x.tune[7] * abs(c.size[j] - 1)), 0
+        breaks, passed = np.uint64(allowed + 2 * abs(c.size[j] - 1)), 0
         for k in range(leavers):
             x.passed[passed] = k
             broken = _popcount((gained & ~x.leaver_bits[k]) | (lost & x.leaver_bits[k]))
@@ -321,7 +352,9 @@ def _best_swap(
             if i == j or (h.excess[h.pool[b], i] <= 0 if g == BANK else not _can_take(c, h, g, i)):
                 continue
             credit = reward * (x.leaver_help[k] + helps) if sparse else 0.0
-            change = (h.worth[h.pool[b], i] - h.worth[h.pool[b], j] if g == BANK else 0.0) - now
+            change = -now
+            if g == BANK:
+                change += h.worth[h.pool[b], i] + h.crowding * c.size[i] - h.worth[h.pool[b], j]
             if change - credit >= best:
                 continue
             change += _after(c, t, b, g, i, j, best + credit - change)
@@ -330,7 +363,7 @@ def _best_swap(
                 work += 4
                 if change < best:
                     best, best_g, best_i, best_j = change, g, i, j
-    x.clock[0] += work
+    x.clock[_WORK] += work
     return best, best_g, best_i, best_j
 
 
@@ -354,7 +387,7 @@ def _open(c: Columns, t: Sheet, h: Hand, x: Scratch, b: int, stimulus: int) -> f
             u = c.child[e]
             if not h.held[u, b] and h.spare[h.pool[b], u] > 0:
                 after = _after(c, t, b, bank, nothing, u, np.inf)
-                x.clock[0] += 1
+                x.clock[_WORK] += 1
                 if after < best:
                     best, choice = after, u
         step = _put(c, t, h, x, b, choice, _IN)
@@ -368,7 +401,7 @@ def _open(c: Columns, t: Sheet, h: Hand, x: Scratch, b: int, stimulus: int) -> f
 def _settle(c: Columns, t: Sheet, h: Hand, x: Scratch, b: int) -> float:
     """Swap items among a block's own stimuli while that helps."""
     nothing, bank, total = len(c.size) - 1, BANK, 0.0
-    for _ in range(int(x.tune[8])):
+    for _ in range(_SETTLING_SWAPS):
         now = _after(c, t, b, bank, nothing, nothing, np.inf)
         best, best_i, best_j = -1e-4, nothing, nothing
         for m in range(h.count[b] if now > 0 else 0):
@@ -377,7 +410,7 @@ def _settle(c: Columns, t: Sheet, h: Hand, x: Scratch, b: int) -> float:
                 for k in range(h.count[b] if not h.held[j, b] and h.spare[h.pool[b], j] > 0 else 0):
                     i = h.member[b, k]
                     change = _after(c, t, b, bank, i, j, np.inf) - now
-                    x.clock[0] += 1
+                    x.clock[_WORK] += 1
                     if change < best and c.size[i]:
                         change += _probe(c, t, h, b, bank, i, j)
                         if change < best:
@@ -398,24 +431,24 @@ def _exchange(c: Columns, t: Sheet, h: Hand, x: Scratch, b: int, g: int, i: int,
 
 @_inner
 def _undo(c: Columns, t: Sheet, h: Hand, x: Scratch, mark: int) -> None:
-    for n in range(x.clock[2] - 1, mark - 1, -1):
+    for n in range(x.clock[_TRAIL] - 1, mark - 1, -1):
         k = n % len(x.trail)
-        x.clock[2] = n
+        x.clock[_TRAIL] = n
         _put(c, t, h, x, x.trail[k, 0], x.trail[k, 1], -x.trail[k, 2])
-    x.clock[2] = mark
+    x.clock[_TRAIL] = mark
 
 
 @_inner
-def _swap_stimuli(c: Columns, t: Sheet, h: Hand, x: Scratch, b: int, step: int) -> bool:
+def _swap_stimuli(c: Columns, t: Sheet, h: Hand, x: Scratch, b: int, step: int, kick: bool) -> bool:
     """Try some exchanges of a stimulus with its items, settle the most promising, and keep it if it helps."""
-    nothing, mark = len(c.size) - 1, x.clock[2]
+    nothing, mark = len(c.size) - 1, x.clock[_TRAIL]
     best, best_g, best_i, best_j = np.inf, BANK, nothing, nothing
-    for _ in range(int(x.tune[9])):
+    for _ in range(2 if kick else _STIMULUS_TRIES):
         i = h.member[b, _random(x.random, h.count[b])] if h.count[b] and _random(x.random, 16) else nothing
         i = i if c.size[i] == 0 else c.stimulus[i] if c.stimulus[i] >= 0 else nothing
         j = h.stimuli[_random(x.random, len(h.stimuli))]
         g = _source(h, x, b, j)
-        x.clock[0] += 1
+        x.clock[_WORK] += 1
         if (
             g == b
             or i == j
@@ -431,11 +464,11 @@ def _swap_stimuli(c: Columns, t: Sheet, h: Hand, x: Scratch, b: int, step: int) 
     change = _exchange(c, t, h, x, b, best_g, best_i, best_j) + _settle(c, t, h, x, b)
     if best_g != BANK:
         change += _settle(c, t, h, x, best_g)
-    for n in range(mark, x.clock[2]):
+    for n in range(mark, x.clock[_TRAIL]):
         if h.excess[h.pool[b], x.trail[n % len(x.trail), 1]] < 0:
             change = np.inf
-    if change < -1e-9:
-        h.moved[best_i] = h.moved[best_j] = step + x.tune[10]
+    if change < (np.inf if kick else -1e-9):
+        h.moved[best_i] = h.moved[best_j] = step + 3 * _TENURE
         h.moved[nothing] = 0
         return True
     _undo(c, t, h, x, mark)
@@ -447,16 +480,38 @@ def _list_faults(c: Columns, t: Sheet, h: Hand, x: Scratch) -> int:
     faults = 0
     for s in range(len(t.over)):
         for r in range(t.over.shape[1] if t.broken[s] else t.near.shape[2]):
-            if max(t.over[s, r], t.under[s, r]) > _SLACK and faults < len(x.fault):
+            if max(t.over[s, r], t.under[s, r]) > SLACK and faults < len(x.fault):
                 x.fault[faults, 0], x.fault[faults, 1] = s, r
                 faults += 1
-        x.clock[0] += (t.over.shape[1] if t.broken[s] else t.near.shape[2]) // 16
+        x.clock[_WORK] += (t.over.shape[1] if t.broken[s] else t.near.shape[2]) // 16
     for b in range(len(h.count) if c.overlap_limit >= 0 else 0):
         for g in range(b + 1, len(t.shared)):
             if t.shared[b, g] > c.overlap_limit and t.shared_weight[b, g] and faults < len(x.fault):
                 x.fault[faults, 0], x.fault[faults, 1] = b, -1 - g
                 faults += 1
     return faults
+
+
+@_small
+def _raise_weight(t: Sheet, s: int, r: int) -> None:
+    if r < 0:
+        raised = min(t.shared_weight[s, -1 - r] * _GROWTH + _RAISE, _HEAVIEST)
+        t.shared_weight[s, -1 - r] = t.shared_weight[-1 - r, s] = raised
+    else:
+        t.weight[s, r] = min(t.weight[s, r] * _GROWTH + _RAISE, _HEAVIEST)
+
+
+@_small
+def _aim(t: Sheet, x: Scratch, active: int, s: int, r: int) -> tuple[int, int, float, float]:
+    """For a fault: a block that can mend it, its row there, the way to move that, and the reward per unit."""
+    if r < 0:
+        other = -1 - r < active and _random(x.random, 2) == 1
+        return -1 - r if other else s, -1 - s if other else r, -1.0, np.float64(t.shared_weight[s, -1 - r])
+    b = _random(x.random, active)
+    while t.share[b, s] == 0:
+        b = _random(x.random, active)
+    way = -1.0 if (t.over[s, r] > SLACK) == (t.share[b, s] > 0) else 1.0
+    return b, r, way, t.weight[s, r] * abs(t.share[b, s])
 
 
 @_entry
@@ -467,69 +522,35 @@ def search(c: Columns, t: Sheet, h: Hand, x: Scratch, start: Array, work: int) -
         for u in range(nothing):
             if start[b, u]:
                 _put(c, t, h, x, b, u, _IN)
-    x.clock[0] = 0
-    for b in range(active):
-        _mark_limits(c, t, x, b)
+    x.clock[_WORK] = step = 0
     while True:
         faults = _list_faults(c, t, h, x)
-        if not faults or x.clock[0] >= work:
+        if not faults or x.clock[_WORK] >= work:
             return faults
-        x.clock[0] += 10
-        x.clock[1] += 1
-        step, chosen = x.clock[1], _random(x.random, faults)
-        s, r = x.fault[chosen, 0], x.fault[chosen, 1]
-        if r < 0:
-            b, way, reward = s, -1.0, t.shared_weight[s, -1 - r]
-            if -1 - r < active and _random(x.random, 2):
-                b, r = -1 - r, -1 - b
-        else:
-            b = _random(x.random, active)
-            while t.share[b, s] == 0:
-                b = _random(x.random, active)
-            way = -1.0 if (t.over[s, r] > _SLACK) == (t.share[b, s] > 0) else 1.0
-            reward = t.weight[s, r] * abs(t.share[b, s])
-
+        x.clock[_WORK] += 30
+        step += 1
+        chosen = _random(x.random, faults)
+        s, fault = x.fault[chosen, 0], x.fault[chosen, 1]
+        b, r, way, reward = _aim(t, x, active, s, fault)
+        # A kick makes the best move that helps this fault, whatever else it breaks.
+        kick = _random(x.random, _KICK_EVERY) == 0
         draw = _random(x.random, 100)
-        allowed = (
-            0
-            if draw < x.tune[2]
-            else 1
-            if draw < x.tune[3]
-            else 2
-            if draw < x.tune[4]
-            else 4
-            if draw < 99
-            else 64
-        )
-        kick = _random(x.random, 10000) < x.tune[22]
-        change, g, i, j = _best_swap(c, t, h, x, b, r, way, reward, 64 if kick else allowed, step)
+        allowed = 64 if kick or draw == 0 else 4 if draw < 30 else 2 if draw < 75 else 1 if draw < 80 else 0
+        change, g, i, j = _best_swap(c, t, h, x, b, r, way, reward, allowed, step)
+        stuck = change > -1e-6
         if (
-            change >= 0
+            stuck
             and len(h.stimuli) > 1
-            and _random(x.random, 100) < x.tune[11]
-            and _swap_stimuli(c, t, h, x, b, step)
+            and _random(x.random, 3) == 0
+            and _swap_stimuli(c, t, h, x, b, step, kick)
         ):
-            for b in range(active):
-                _mark_limits(c, t, x, b)
             continue
-        if change < (1e30 if kick else x.tune[5]):
+        if change < (np.inf if kick else _DRIFT * reward):
             _swap(c, t, h, x, b, g, i, j)
-            h.moved[i] = h.moved[j] = step + _TENURE + 30 * kick + _random(x.random, int(x.tune[12]))
+            h.moved[i] = h.moved[j] = step + _TENURE * (10 if kick else 1) + _random(x.random, _TENURE + 1)
             h.moved[nothing] = 0
-            _mark_limits(c, t, x, b)
-            _mark_limits(c, t, x, b if g == BANK else g)
-        if change >= -x.tune[13]:
-            for k in range(faults) if x.tune[14] else range(chosen, chosen + 1):
-                s, r = x.fault[k, 0], x.fault[k, 1]
-                if r < 0:
-                    t.shared_weight[s, -1 - r] += x.tune[6]
-                    t.shared_weight[-1 - r, s] = t.shared_weight[s, -1 - r]
-                else:
-                    t.weight[s, r] = min(
-                        t.weight[s, r] * (1 + x.tune[24])
-                        + x.tune[6] / min(max(t.over[s, r], t.under[s, r], x.tune[23]), 1.0),
-                        1e4,
-                    )
+        if stuck:
+            _raise_weight(t, s, fault)
 
 
 @_entry

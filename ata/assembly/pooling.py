@@ -30,8 +30,11 @@ class Pooled:
         np.add.at(total, (self.column_class, self.milp.unit), of_columns[: len(self.column_class)])
         return total
 
-    def mean_by_class(self, of_columns: Floats) -> Floats:
-        return self.by_class(of_columns) / self.by_class(np.ones(len(of_columns))).clip(1)
+    def best_by_class(self, of_columns: Floats) -> Floats:
+        """Each unit's highest column value [class, unit]; 0 where it has no column."""
+        best = np.full((self.classes.max() + 1, self.units), np.nan)
+        np.fmax.at(best, (self.column_class, self.milp.unit), of_columns[: len(self.column_class)])
+        return np.nan_to_num(best)
 
 
 def pool(problem: Problem, count_overlap: bool = False) -> Pooled:

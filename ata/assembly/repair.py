@@ -12,9 +12,14 @@ from ata.solvers.milp import PRECISION
 from constraints.problem import Problem
 from equating.base import TOLERANCE, Floats, Mask
 
+_SMALL = 3000  # columns: the solver has a chance on the whole model
 _CORE = 150  # columns near the LP's margin that a single form's first solve may change
 _PART_BLOCKS = 2
 _PART_UNITS = 30  # freed from each block, and from the bank
+
+
+def is_small(problem: Problem) -> bool:
+    return bool(problem.eligible.sum() <= _SMALL)
 
 
 def solve_whole(record: Record, work: float = np.inf) -> None:

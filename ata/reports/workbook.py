@@ -2,10 +2,14 @@
 
 import io
 import re
-from typing import Any
+from html import escape
+from typing import Any, NamedTuple
+from zipfile import ZIP_DEFLATED, ZipFile
 
+import numpy as np
 import pandas as pd
 from xlsxwriter import Workbook
+from xlsxwriter.utility import xl_col_to_name, xl_rowcol_to_cell
 
 from ata.reports import views
 from ata.workflows.result import Result
@@ -13,7 +17,14 @@ from equating import InputError
 from equating.models import is_parameter
 
 _MAX_ROWS = 1_048_575
+_MAX_TEXT = 32_767
+_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,9})(\.\d*[1-9])?")  # as a number, it shows exactly as written
+
+
+class _Body(NamedTuple):
+    last_cell: str
+    rows: str
 
 
 def workbook(result: Result) -> bytes:
@@ -34,41 +45,63 @@ def workbook(result: Result) -> bytes:
         "Audit": result.audit,
         "Overlap": result.overlap.reset_index(names="form", allow_duplicates=True)
         if len(result.overlap) > 1
-        else None,
+        else pd.DataFrame(),
         "Bank": result.bank_use,
     }
-    out = io.BytesIO()
-    with Workbook(out, {"in_memory": True}) as book:
-        for name, frame in sheets.items():
-            if frame is not None and not frame.empty:
-                _add_sheet(book, name, frame)
-    return out.getvalue()
+    shell = io.BytesIO()
+    with Workbook(shell, {"in_memory": True}) as book:
+        bodies = [_add_sheet(book, name, frame) for name, frame in sheets.items() if not frame.empty]
+    return _filled(shell, bodies)
 
 
-def _add_sheet(book: Any, name: str, frame: pd.DataFrame) -> None:
+def _add_sheet(book: Any, name: str, frame: pd.DataFrame) -> _Body:
+    """Add the sheet with its header, and return its rows.
+
+    XlsxWriter handles each cell alone, which takes longer than assembling the forms. So it lays the sheet
+    out, and the rows are joined here from the XML of each column's distinct values.
+    """
     if len(frame) > _MAX_ROWS:
-        raise InputError(
-            f"the sheet {name} would have {len(frame):,} rows, more than Excel holds; build fewer forms"
-        )
+        raise InputError(f"the sheet {name} would have {len(frame):,} rows, more than Excel holds")
     sheet = book.add_worksheet(name)
-    bold, decimals = book.add_format({"bold": True, "bottom": 1}), book.add_format({"num_format": "0.0000"})
+    bold = book.add_format({"bold": True, "bottom": 1})
+    decimals = book.add_format({"num_format": "0.0000"})
+    numbers = np.arange(2, len(frame) + 2).astype(str).astype(object)
+    pieces = np.empty((len(frame), len(frame.columns) + 2), dtype=object)
+    pieces[:, 0], pieces[:, -1] = '<row r="' + numbers + '">', "</row>"
     for k, (heading, column) in enumerate(frame.items()):
         codes, distinct = pd.factorize(column)
         values = _cells(str(heading), distinct.tolist(), attribute=name == "Forms" and k > 3)
         long = any(isinstance(value, float) and round(value, 6) != value for value in values[:100])
-        width = max(
-            len(str(heading)) + 4,
-            11 if long else max((len(str(value)) + 2 for value in values[:200]), default=0),
-        )
-        sheet.set_column(k, k, min(width, 120), decimals if long else None)
+        widest = 9 if long else max((len(str(value)) for value in values[:200]), default=0)
+        sheet.set_column(k, k, min(max(len(str(heading)) + 4, widest + 2), 120))
         sheet.write_string(0, k, str(heading), bold)
-        writers = [sheet.write_string if isinstance(value, str) else sheet.write_number for value in values]
-        for row, code in enumerate(codes.tolist(), 1):
-            if code >= 0 and values[code] != "":
-                writers[code](row, k, values[code])
+        style = f' s="{decimals._get_xf_index()}"' if long else ""
+        endings = np.array([*(_cell_ending(value, style) for value in values), '"/>'], dtype=object)
+        pieces[:, k + 1] = f'<c r="{xl_col_to_name(k)}' + numbers + endings[codes]
     sheet.freeze_panes(1, 0)
     if name != "Summary":
         sheet.autofilter(0, 0, len(frame), len(frame.columns) - 1)
+    return _Body(xl_rowcol_to_cell(len(frame), len(frame.columns) - 1), "".join(pieces.ravel().tolist()))
+
+
+def _cell_ending(value: Any, style: str) -> str:
+    if not isinstance(value, str):
+        return f'"{style}><v>{value:.12g}</v></c>'
+    text = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", escape(value[:_MAX_TEXT], quote=False))
+    return f'" t="inlineStr"><is><t>{text}</t></is></c>' if text else '"/>'
+
+
+def _filled(shell: io.BytesIO, bodies: list[_Body]) -> bytes:
+    sheets = {f"xl/worksheets/sheet{k + 1}.xml": body for k, body in enumerate(bodies)}
+    out = io.BytesIO()
+    with ZipFile(shell) as source, ZipFile(out, "w", ZIP_DEFLATED, compresslevel=1) as target:
+        for part in source.namelist():
+            xml = source.read(part).decode()
+            if body := sheets.get(part):
+                xml = re.sub('<dimension ref="[^"]*"', f'<dimension ref="A1:{body.last_cell}"', xml)
+                xml = xml.replace("</sheetData>", f"{body.rows}</sheetData>")
+            target.writestr(part, xml)
+    return out.getvalue()
 
 
 def _cells(heading: str, values: list[Any], attribute: bool) -> list[Any]:

@@ -73,9 +73,15 @@ class _Compiler:
         totals, labels = csr_array(limits.values @ to_units), np.array(limits.labels, dtype=object)
         if limits.averaged is None:
             low, high = limits.low, limits.high
-            # Whole-number totals meet only whole-number limits, which the LP bound cannot see for itself.
-            if not (totals.data % 1).any():
-                low, high = np.ceil(low - TOLERANCE), np.floor(high + TOLERANCE)
+            # Whole-number totals move in whole steps, which the LP bound cannot see for itself.
+            if not (totals.data % 1).any() and abs(totals.data).max(initial=0) < 2**53:
+                step = np.zeros(len(low), dtype=int)
+                np.gcd.at(step, totals.tocoo().row, totals.data.astype(int))
+                step = step.clip(1)
+                low, high = (
+                    step * np.ceil((low - TOLERANCE) / step),
+                    step * np.floor((high + TOLERANCE) / step),
+                )
             self.rows.add(limits.rule, totals, self.each_form, low=low, high=high, labels=limits.labels)
             return
         counts = limits.averaged @ to_units

@@ -199,6 +199,10 @@ class Problem:
             or (self.overlap and self.shared(selection).max() > self.overlap.limit)
         ):
             return None
+        return self.choose(low, high)
+
+    def choose(self, low: Floats, high: Floats) -> Floats:
+        """The best end of each auxiliary's range, or its middle if the objective does not care."""
         return np.where(self.gains > 0, high, np.where(self.gains < 0, low, (low + high) / 2))
 
     def objective(self, selection: Mask) -> float | None:

@@ -1,0 +1,120 @@
+"""The objective as one more limit, which moves as attempts to meet it succeed or fail."""
+
+from concurrent.futures import Executor
+
+import numpy as np
+
+from ata.assembly.bound import Guide
+from ata.assembly.record import Record
+from ata.assembly.repair import is_small, mend, solve_relaxations, solve_whole
+from ata.assembly.search import Search
+from ata.solvers.milp import PRECISION
+from equating.base import Floats
+
+_FIRST_GAP = 0.002  # the first target lies this far below the LP, or lower if less is asked
+_ATTEMPT = 3  # rounds, until attempts begin to fail
+_PATIENCE = 400  # rounds without progress before the solvers are called, and then the run ends
+_CORE = 1.3  # times the LP's choice of units, until attempts begin to fail
+_TRUST = 0.04
+_MENDS = 3
+
+
+class Climb:
+    def __init__(self, record: Record, guide: Guide, threads: Executor) -> None:
+        self.record, self.problem, self.guide = record, record.problem, guide
+        self.random = np.random.default_rng(record.options.seed)
+        self.search = Search(self.problem, guide, self.random, threads)
+        self.ideal = self.problem.choose(*self.problem.auxiliary_range(guide.totals(self.problem.rows)))
+        self.auxiliaries = self.ideal
+        self.top = float((self.problem.gains * self.ideal).sum())
+        self.unit = max(abs(self.top), 1.0 if self.problem.minimise else 1e-3)  # for relative distances
+        self.rounds = 0
+
+    def run(self, use_solvers: bool) -> None:
+        record = self.record
+        worthwhile = max(record.options.gap * self.unit / 20, PRECISION)
+        step = _FIRST_GAP * self.unit  # below the LP while nothing is valid, and then above the best
+        failures, effort, mark, marked_at = 0, 1.0, record.value, 0
+        while not record.done:
+            found = record.selection is not None
+            wanted = record.value + step if found else self.top - step
+            target = max(min(wanted, record.goal + PRECISION / 10), record.value + PRECISION / 10)
+            before = self.rounds
+            reached = self._attempt(target, failures)
+            if reached or found != (record.selection is not None):
+                growth = 0.5 if not found else 2 if self.rounds == before + 1 else 1
+                step = min(step * growth, (record.bound - record.value) / 2)
+                failures = failures // 2 if found else 0
+            else:
+                step = (
+                    (target - record.value) / 2 if found else min(2.5 * (self.top - target), 1e3 * self.unit)
+                )
+                failures += 1
+                if not found and failures >= 16 and failures.bit_count() <= 2:  # ever more rarely
+                    self.search.restart()
+                    self.auxiliaries = self.ideal
+
+            # With nothing valid the run goes on to the time limit, and gives the solvers ever more work.
+            patience = _PATIENCE if record.selection is not None else _PATIENCE * effort / 4
+            stalled = record.value <= mark + worthwhile and self.rounds - marked_at > patience
+            if stalled and use_solvers and not record.done:
+                self._call_solvers(effort)
+                effort, marked_at = 2 * effort, self.rounds
+            if record.value > mark + worthwhile:
+                mark, marked_at = record.value, self.rounds
+            elif stalled and record.selection is not None:
+                return
+
+    def _attempt(self, target: float, failures: int) -> bool:
+        record = self.record
+        # The nearer the target is to the LP's value, the more nearly the forms must hold the LP's units.
+        trust = _TRUST / max((self.top - target) / self.unit, _FIRST_GAP / 2)
+        if failures > 1:  # then the LP may be misleading
+            trust *= 50 ** -self.random.random()
+        breadth = _CORE * 1.15 ** min(failures, 60)
+        rounds = _ATTEMPT if record.selection is None else int(_ATTEMPT * 1.3 ** min(failures, 10))
+        fewest = np.inf
+        while rounds:
+            faults = self.search.round(self._aimed(target), breadth, trust)
+            self.rounds += 1
+            if faults <= len(self.problem.forms):
+                record.offer(self.search.selection)
+            record.report("searching")
+            if record.value >= target - PRECISION / 20 or record.done:
+                return True
+            # A round that removes many faults is free.
+            rounds -= not faults < 0.8 * fewest
+            fewest = min(fewest, faults)
+            self._follow(wander=failures > 3)
+        return False
+
+    def _aimed(self, target: float) -> Floats:
+        """The auxiliaries, with the target's distance from the LP shared evenly among the objective's terms."""
+        gains, wanted = self.problem.gains, self.auxiliaries.copy()
+        costed = gains != 0
+        wanted[costed] = self.ideal[costed] - (self.top - target) / max(costed.sum(), 1) / gains[costed]
+        whole = np.where(costed, np.sign(gains) * np.ceil(np.sign(gains) * wanted - 1e-9), wanted.round())
+        return np.where([y.integer for y in self.problem.auxiliaries], whole, wanted)
+
+    def _follow(self, wander: bool = False) -> None:
+        """Centre each window on the forms as they now are, or let it wander among them."""
+        low, high = self.problem.auxiliary_range(self.problem.rows.totals(self.search.selection))
+        self.auxiliaries = low + (high - low) * (self.random.random(len(low)) if wander else 0.5)
+
+    def _call_solvers(self, work: float) -> None:
+        record, search = self.record, self.search
+        record.report(f"mending with {record.options.solver}")
+        if record.selection is not None:
+            search.selection = record.selection.copy()
+            self._follow()
+        auxiliaries = self._aimed(max(record.value + PRECISION, self.top - 1e3 * self.unit))
+        for _ in range(_MENDS):
+            if not record.done:
+                search.selection = mend(
+                    record, search.selection, auxiliaries, self.guide, self.random, work / 4
+                )
+                record.offer(search.selection)
+        if record.selection is None and not record.done:
+            solve_relaxations(record, work)
+        if is_small(self.problem) and not record.done:
+            solve_whole(record, work)

@@ -1,0 +1,86 @@
+import csv
+import io
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from xlsxwriter import Workbook
+
+import ata
+from ata.files.folder import publish
+from ata.files.tables import csv_text, read_table
+from equating import InputError
+
+CLEAN = "item_id,b,area,key\n007,-0.5,Économie,A\nq2,1.25,NA,B\nq3,0.125,,C\n"
+SAVED_AS = {
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "Windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ",").encode(),
+    "title and empty rows": ("Bank of 2026\n\n" + CLEAN.replace("\nq2", "\n,,,\nq2") + "\n\n").encode(),
+    "spaces": CLEAN.replace(",", " , ").encode(),
+    "empty columns": re.sub(r"(?m)^(.+)$", r",\1,,", CLEAN).encode(),
+    "headings": CLEAN.replace("item_id,b,area,key", "Item ID,B,Area,KEY").encode(),
+}
+
+
+@pytest.mark.parametrize("saved", SAVED_AS)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, saved):
+    (clean := tmp_path / "clean.csv").write_bytes(CLEAN.encode())
+    (other := tmp_path / "other.csv").write_bytes(SAVED_AS[saved])
+    assert read_table(other).text("area").tolist() == ["Économie", "NA", ""]
+    pd.testing.assert_frame_equal(ata.table(other, model="rasch"), ata.table(clean, model="rasch"))
+
+
+def test_a_workbook_reads_like_its_csv(tmp_path):
+    with Workbook(tmp_path / "bank.xlsx") as book:
+        book.add_worksheet("Notes").write(0, 0, "Read me")
+        sheet = book.add_worksheet("Items")
+        for row, cells in enumerate([["item_id", "b"], ["007", -0.5], [12, 1.25]], 2):
+            sheet.write_row(row, 1, cells)
+    table = read_table(tmp_path / "bank.xlsx")
+    assert (table.text("item_id").tolist(), table.numbers("b").tolist()) == (["007", "12"], [-0.5, 1.25])
+    assert table.place(1).endswith("bank.xlsx, row 5")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "is empty"),
+        ("item_id,b\n", "no rows"),
+        ("itemid,x\n1,0\n", "did you mean 'itemid'"),
+        ("item_id,b\n1,0,5\n", "row 2: 3 cells under 2 headings"),
+        ("item_id,b,b\n1,0,1\n", "two columns are called 'b'"),
+        ('item_id,b\n1,0\n"2,1\n3,1\n', "row 3.*quotation mark"),
+        ("item_id;b;words\n1;0,5;1.200\n", "may mark thousands"),
+    ],
+)
+def test_a_file_that_cannot_be_trusted_is_refused(tmp_path, text, cause):
+    (path := tmp_path / "bank.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_table(path)
+
+
+def test_text_is_no_formula_in_a_csv_and_reads_back_unchanged(tmp_path):
+    ids = ["=1+1", "+x", "-x", "@x", "'=x", "'plain", "-1.5", 'a,"b"']
+    (path := tmp_path / "out.csv").write_text(csv_text(pd.DataFrame({"item_id": ids})))
+    assert [row[0] for row in csv.reader(io.StringIO(path.read_text())) if row[0][0] in "=+-@"] == ["-1.5"]
+    assert read_table(path).text("item_id").tolist() == ids
+
+
+@pytest.mark.parametrize("failing", range(4))
+def test_a_write_that_fails_midway_leaves_the_earlier_outputs_whole(tmp_path, monkeypatch, failing):
+    old = {"forms.csv": b"old forms", "summary.json": b"old summary"}
+    publish(tmp_path, old, force=False)
+    rename, calls = Path.rename, iter(range(99))
+
+    def fail_once(source, target):
+        if next(calls) == failing:
+            raise OSError(28, "No space left on device")
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "rename", fail_once)
+    with pytest.raises(InputError, match="is as it was"):
+        publish(tmp_path, dict.fromkeys(old, b"new"), force=True)
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == old
