@@ -47,16 +47,12 @@ class Licensure:
         bank["p_value"] = (1 / (1 + np.exp(0.9 * (bank["b"] - 1) + random.normal(0, 0.08, n)))).round(3)
         bank["point_biserial"] = random.normal(0.22, 0.08, n).round(3)
         bank["words"] = random.lognormal(4.45, 0.35, n).astype(int)
-        bank["seconds"] = (
-            (25 + 0.42 * bank["words"] + 4 * bank["b"] + random.normal(0, 7, n)).clip(15).astype(int)
-        )
+        bank["seconds"] = (25 + 0.42 * bank["words"] + 4 * bank["b"] + random.normal(0, 7, n)).clip(15).astype(int)
         bank["image"] = (random.random(n) < 0.12).astype(int)
         bank["exposures"] = random.poisson(1.4, n)
         sizes = random.integers(2, 5, n // 30)
         case = np.full(n, "", dtype=object)
-        case[random.permutation(n)[: sizes.sum()]] = np.repeat(
-            [f"C{k + 1:04}" for k in range(len(sizes))], sizes
-        )
+        case[random.permutation(n)[: sizes.sum()]] = np.repeat([f"C{k + 1:04}" for k in range(len(sizes))], sizes)
         bank["case_id"] = case
         bank["status"] = np.where((random.random(n) < 0.03) & (case == ""), "retired", "active")
         enemies: list[list[str]] = [[] for _ in range(n)]
@@ -139,7 +135,7 @@ class Reading:
             "b1": np.where(written, b - half_gap, np.nan).round(3),
             "b2": np.where(written, b + half_gap, np.nan).round(3),
             "passage": names,
-            "genre": random.choice(["Literary", "Informational", "Poetry"], self.passages, p=[0.42, 0.45, 0.13])[passage],
+            "genre": random.choice(["Literary", "Informational", "Poetry"], len(sizes), p=[0.42, 0.45, 0.13])[passage],
             "strand": random.choice(["Key ideas", "Craft", "Integration", "Language"], n, p=[0.37, 0.27, 0.19, 0.17]),
             "dok": random.choice([1, 2, 3], n, p=[0.22, 0.5, 0.28]),
             "type": np.where(written, "CR", "MC"),

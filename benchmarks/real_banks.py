@@ -60,9 +60,7 @@ def problems(folder: Path) -> dict[str, tuple[pd.DataFrame, dict, float]]:
 
 def main(folder: Path) -> None:
     print(
-        "| Bank | Best known | Default | Seconds | `--gap 0`, 10 s | Status | Seconds to match |\n"
-        + "|---" * 7
-        + "|"
+        "| Bank | Best known | Default | Seconds | `--gap 0`, 10 s | Status | Seconds to match |\n" + "|---" * 7 + "|"
     )
     for k, (name, (bank, spec, best)) in enumerate(problems(folder).items()):
         if k == 0:

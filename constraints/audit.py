@@ -32,9 +32,7 @@ def audit(
     """
     names = list(forms)
     held = holdings(forms, len(requirements.bank))
-    findings = [
-        found for limits in requirements.limits for found in _limits(requirements, limits, names, held)
-    ]
+    findings = [found for limits in requirements.limits for found in _limits(requirements, limits, names, held)]
     findings += _membership(requirements, names, held)
     order = {name: k for k, name in enumerate(names)}
     findings.sort(key=lambda found: order[found.form])
@@ -52,9 +50,7 @@ def holdings(forms: Mapping[str, Ints], bank_size: int) -> csr_array:
     return membership(form, np.concatenate(list(forms.values())), (len(forms), bank_size))
 
 
-def _limits(
-    requirements: Requirements, limits: Limits, names: list[str], held: csr_array
-) -> Iterator[_Finding]:
+def _limits(requirements: Requirements, limits: Limits, names: list[str], held: csr_array) -> Iterator[_Finding]:
     counted = (held @ requirements.sets.T).sign() if limits.over == "sets" else held
     achieved = (counted @ limits.values.T).toarray()
     if limits.averaged is not None:
@@ -110,9 +106,7 @@ def _across_forms(
         shared = (held @ held.T).toarray()[first, second]
         yield from _most(ALL_FORMS, "overlap of two forms", pairs, shared, blueprint.reuse.max_overlap)
     for spread in requirements.spreads:
-        yield _Finding(
-            ALL_FORMS, spread.rule, spread.label, -np.inf, spread.within, np.ptp(held @ spread.values)
-        )
+        yield _Finding(ALL_FORMS, spread.rule, spread.label, -np.inf, spread.within, np.ptp(held @ spread.values))
     if blueprint.parallel.raw_cut:
         for cut in requirements.thetas.cuts:
             raws = [raw_cuts[form][cut] for form in names]

@@ -17,9 +17,7 @@ class Decisions:
     pass_rates: tuple[float, ...]  # the share at or above each cut
 
 
-def lee(
-    items: Items, cuts: Sequence[float], raw_cuts: Sequence[int], population: Population | Quadrature
-) -> Decisions:
+def lee(items: Items, cuts: Sequence[float], raw_cuts: Sequence[int], population: Population | Quadrature) -> Decisions:
     """Lee's (2010) indices, for rising theta cuts and the raw cuts that apply them."""
     theta, weight = _nodes(items, cuts, population) if isinstance(population, Population) else population
     at_or_above = score_distribution(items, theta)[::-1].cumsum(axis=0)[::-1][[0, *raw_cuts]]

@@ -56,6 +56,4 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if near := get_close_matches(name.casefold(), choices, n=1):
         return f"did you mean {choices[near[0]]!r}?"
     listed = ", ".join(list(choices.values())[: 2 * _LISTED])
-    return (
-        f"choose from {listed}{', …' if len(choices) > 2 * _LISTED else ''}" if choices else "there is none"
-    )
+    return f"choose from {listed}{', …' if len(choices) > 2 * _LISTED else ''}" if choices else "there is none"

@@ -43,9 +43,7 @@ def random_item(random, model):
     if model not in ("rasch", "pcm"):
         item["alpha" if model == "2ppc" else "a"] = slope
     if model in ("rasch", "1pl", "2pl", "3pl"):
-        return (
-            item | {"b": steps[0]} | ({"c": round(random.uniform(0.05, 0.25), 2)} if model == "3pl" else {})
-        )
+        return item | {"b": steps[0]} | ({"c": round(random.uniform(0.05, 0.25), 2)} if model == "3pl" else {})
     steps = np.sort(steps) + 0.1 * np.arange(len(steps)) if model == "grm" else steps
     return item | {f"{'gamma' if model == '2ppc' else 'b'}{k + 1}": step for k, step in enumerate(steps)}
 
@@ -63,9 +61,7 @@ def random_problem(seed):
     bank["area"] = random.permutation(["x", "y"] * 3 + list(random.choice(["x", "y", "z", ""], size - 6)))
     bank["time"] = random.integers(-10, 40, size) / 10
     bank["foes"] = ["|".join(random.choice(list("EFGH"), random.choice([0, 0, 1, 2]))) for _ in range(size)]
-    bank["set"] = (["s", "s", "t", "t", random.choice(["t", "u"]), random.choice(["", "u"])] + [""] * 5)[
-        :size
-    ]
+    bank["set"] = (["s", "s", "t", "t", random.choice(["t", "u"]), random.choice(["", "u"])] + [""] * 5)[:size]
     bank["genre"] = bank["set"].map({"s": "prose", "t": "verse", "u": "prose", "": ""})
     bank["status"] = ["ok"] * (size - 1) + [random.choice(["ok", "ok", "gone"])]
 

@@ -34,9 +34,7 @@ def pooled_bound(record: Record) -> Guide:
     problem = record.problem
     pooled = pool(problem)
     relaxation = relax(pooled.milp, record.stop)
-    if np.isfinite(relaxation.bound) and overlap_may_bind(
-        problem, pooled, pooled.by_class(relaxation.values)
-    ):
+    if np.isfinite(relaxation.bound) and overlap_may_bind(problem, pooled, pooled.by_class(relaxation.values)):
         record.prove(relaxation.bound)
         pooled = pool(problem, count_overlap=True)
         relaxation = relax(pooled.milp, record.stop)

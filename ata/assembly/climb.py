@@ -46,9 +46,7 @@ class Climb:
                 step = min(step * growth, (record.bound - record.value) / 2)
                 failures = failures // 2 if found else 0
             else:
-                step = (
-                    (target - record.value) / 2 if found else min(2.5 * (self.top - target), 1e3 * self.unit)
-                )
+                step = (target - record.value) / 2 if found else min(2.5 * (self.top - target), 1e3 * self.unit)
                 failures += 1
                 if not found and failures >= 16 and failures.bit_count() <= 2:  # ever more rarely
                     self.search.restart()
@@ -110,9 +108,7 @@ class Climb:
         auxiliaries = self._aimed(max(record.value + PRECISION, self.top - 1e3 * self.unit))
         for _ in range(_MENDS):
             if not record.done:
-                search.selection = mend(
-                    record, search.selection, auxiliaries, self.guide, self.random, work / 4
-                )
+                search.selection = mend(record, search.selection, auxiliaries, self.guide, self.random, work / 4)
                 record.offer(search.selection)
         if record.selection is None and not record.done:
             solve_relaxations(record, work)

@@ -27,19 +27,10 @@ class Layout:
 def lay_out(problem: Problem) -> Layout:
     rows, size = problem.rows, problem.units.size
     matrix, entries = rows.coefficients, np.diff(rows.coefficients.indptr)
-    counting = ((matrix != matrix.floor()).sum(axis=1) == 0) & (
-        abs(matrix).sum(axis=1) <= matrix.sign() @ size.clip(1)
-    )
-    is_length = (
-        counting
-        & (entries == (size > 0).sum())
-        & (matrix.sum(axis=1) == size.sum())
-        & (rows.low == rows.high)
-    )
+    counting = ((matrix != matrix.floor()).sum(axis=1) == 0) & (abs(matrix).sum(axis=1) <= matrix.sign() @ size.clip(1))
+    is_length = counting & (entries == (size > 0).sum()) & (matrix.sum(axis=1) == size.sum()) & (rows.low == rows.high)
     of_stimuli = (entries == (size == 0).sum()) & (abs(matrix) @ size == 0) & (rows.low == rows.high)
-    scale = np.where(
-        is_length | of_stimuli, _LENGTH_SCALE, np.where(counting, 1.0, 1 / _spread(matrix, size))
-    )
+    scale = np.where(is_length | of_stimuli, _LENGTH_SCALE, np.where(counting, 1.0, 1 / _spread(matrix, size)))
 
     # With the length fixed, a sum may be taken about its mean item. Then adding or dropping an item
     # hardly moves it, and sets of unequal size can change places.
@@ -51,9 +42,7 @@ def lay_out(problem: Problem) -> Layout:
     is_dense = (entries > max(len(size) // 50, 16)) | (rows.low > 0) | (rows.auxiliary >= 0)
     dense = np.flatnonzero(is_dense)[np.argsort(-entries[is_dense], kind="stable")][:_MAX_DENSE]
     width = _LANES * max(-(-len(dense) // _LANES), 1)
-    order = np.concatenate(
-        [dense, np.zeros(width - len(dense), dtype=int), np.setdiff1d(range(len(rows)), dense)]
-    )
+    order = np.concatenate([dense, np.zeros(width - len(dense), dtype=int), np.setdiff1d(range(len(rows)), dense)])
     scale = scale[order]
     scale[len(dense) : width] = 0
     tightest = np.argsort((rows.high - rows.low)[dense], kind="stable")
@@ -68,7 +57,7 @@ def _spread(matrix: csr_array, size: Ints) -> Floats:
     squares = (matrix * matrix).sum(axis=1)
     residual = squares - 2 * per_item * (matrix @ size) + per_item**2 * (size**2).sum()
     varies: Mask = residual > 1e-9 * squares
-    return np.sqrt(np.where(varies, residual, squares).clip(1e-30) / np.diff(matrix.indptr).clip(1))
+    return np.asarray(np.sqrt(np.where(varies, residual, squares).clip(1e-30) / np.diff(matrix.indptr).clip(1)))
 
 
 def _columns(problem: Problem, matrix: csr_array, width: int, bit_row: Ints) -> kernel.Columns:
@@ -78,9 +67,7 @@ def _columns(problem: Problem, matrix: csr_array, width: int, bit_row: Ints) -> 
     by_unit.sort_indices()
     dense = by_unit[:, :width]
     table = dense.astype(np.float32).toarray()
-    bits = np.packbits(
-        np.pad(table[:, bit_row] > 0, ((0, 0), (0, 64 - len(bit_row)))), axis=1, bitorder="little"
-    )
+    bits = np.packbits(np.pad(table[:, bit_row] > 0, ((0, 0), (0, 64 - len(bit_row)))), axis=1, bitorder="little")
     needing = np.flatnonzero(units.stimulus >= 0)
     children = csr_array(
         (np.ones(len(needing)), (units.stimulus[needing], needing)), shape=(len(units) + 1, len(units))

@@ -78,17 +78,15 @@ class Sheet(NamedTuple):
 
 
 class Hand(NamedTuple):
-    """What the blocks hold. The first `len(count)` are active; the rest only stand in rows and overlap."""
+    """What the blocks hold. The first `len(length)` are active; the rest only stand in rows and overlap."""
 
     held: Array  # [unit, block]
     member: Array  # [active block, k]
-    count: Array
+    length: Array
     pool: Array
     spare: Array  # [pool, unit]: further uses allowed
     excess: Array  # uses that may be given up
-    worth: (
-        Array  # [pool, unit]: the LP's reduced cost of one more use, which keeps the search near its choice
-    )
+    worth: Array  # [pool, unit]: the LP's reduced cost of one more use, which keeps the search near its choice
     crowding: float  # how much each use of an item lowers the worth of the next, where overlap binds
     core: Array  # the units to try, shuffled
     stimuli: Array
@@ -110,7 +108,7 @@ class Scratch(NamedTuple):
 
 
 def scratch(hand: Hand, seed: int) -> Scratch:
-    units, blocks = len(hand.held), len(hand.count)
+    units, blocks = len(hand.held), len(hand.length)
     return Scratch(
         clock=np.zeros(2, dtype=np.int64),
         random=np.array([seed], dtype=np.uint64),
@@ -132,7 +130,7 @@ def _popcount(_: Any, word: Any) -> Any:
 
 
 @_small
-def _random(state: Array, below: int) -> int:
+def _random(state: Array, below: int) -> Any:
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return np.int64(((state[0] >> np.uint64(32)) * np.uint64(below)) >> np.uint64(32))
 
@@ -174,9 +172,7 @@ def _probe(c: Columns, t: Sheet, h: Hand, b: int, g: int, i: int, j: int) -> flo
     for k in range(2 * moves):
         m = k if k < moves else 2 * moves - 1 - k
         u = i if m == 0 or m == 3 else j
-        step = _count(
-            c, t, h, b if m < 2 else g, u, (1 if m & 1 else -1) * (1 if k < moves else -1), c.sparse_start[u]
-        )
+        step = _count(c, t, h, b if m < 2 else g, u, (1 if m & 1 else -1) * (1 if k < moves else -1), c.sparse_start[u])
         change += step if k < moves else 0.0
     return change
 
@@ -186,15 +182,15 @@ def _put(c: Columns, t: Sheet, h: Hand, x: Scratch, b: int, u: int, sign: int) -
     """Put a unit in a block or take it out, and note it on the trail."""
     if u == len(c.size) - 1:
         return 0.0
-    if b < len(h.count):
+    if b < len(h.length):
         if sign > 0:
-            h.member[b, h.count[b]] = u
+            h.member[b, h.length[b]] = u
         else:
-            k = h.count[b] - 1
+            k = h.length[b] - 1
             while h.member[b, k] != u:
                 k -= 1
-            h.member[b, k] = h.member[b, h.count[b] - 1]
-        h.count[b] += sign
+            h.member[b, k] = h.member[b, h.length[b] - 1]
+        h.length[b] += sign
         x.changed[b] = 1
         h.spare[h.pool[b], u] -= sign
         h.excess[h.pool[b], u] += sign
@@ -260,10 +256,10 @@ def _can_take(c: Columns, h: Hand, b: int, u: int) -> bool:
 @_inner
 def _source(h: Hand, x: Scratch, b: int, u: int) -> int:
     """Where block b can get a unit: the bank, another active block, or (b itself) nowhere."""
-    spare, active = h.spare[h.pool[b], u], len(h.count)
+    spare, active = h.spare[h.pool[b], u], len(h.length)
     if spare > 0 and _random(x.random, 4):
         return BANK
-    first = _random(x.random, active)
+    first: int = _random(x.random, active)
     for k in range(active):
         g = first + k - (active if first + k >= active else 0)
         if (h.held[u, g] or u == len(h.held) - 1) and h.pool[g] == h.pool[b] and g != b:
@@ -300,14 +296,14 @@ def _best_swap(
     Most pairs would push counting rows past their limits. Bit masks discard those that break more than
     `allowed` rows, many times faster than the penalty can be computed.
     """
-    for g in range(len(h.count)):
+    for g in range(len(h.length)):
         if x.changed[g]:
             _mark_limits(c, t, x, g)
     nothing, leavers = len(c.size) - 1, 0
     sparse = not 0 <= r < c.dense.shape[1]
     most = -np.inf
-    for k in range(h.count[b] + 1):
-        i = h.member[b, k] if k < h.count[b] else nothing
+    for k in range(h.length[b] + 1):
+        i = h.member[b, k] if k < h.length[b] else nothing
         if (c.size[i] or i == nothing) and h.moved[i] <= step:
             x.leaver[leavers], x.leaver_bits[leavers] = i, c.bits[i]
             x.leaver_help[leavers] = -way * _effect(c, h, r, i)
@@ -404,10 +400,10 @@ def _settle(c: Columns, t: Sheet, h: Hand, x: Scratch, b: int) -> float:
     for _ in range(_SETTLING_SWAPS):
         now = _after(c, t, b, bank, nothing, nothing, np.inf)
         best, best_i, best_j = -1e-4, nothing, nothing
-        for m in range(h.count[b] if now > 0 else 0):
+        for m in range(h.length[b] if now > 0 else 0):
             for e in range(c.child_start[h.member[b, m]], c.child_start[h.member[b, m] + 1]):
                 j = c.child[e]
-                for k in range(h.count[b] if not h.held[j, b] and h.spare[h.pool[b], j] > 0 else 0):
+                for k in range(h.length[b] if not h.held[j, b] and h.spare[h.pool[b], j] > 0 else 0):
                     i = h.member[b, k]
                     change = _after(c, t, b, bank, i, j, np.inf) - now
                     x.clock[_WORK] += 1
@@ -444,18 +440,12 @@ def _swap_stimuli(c: Columns, t: Sheet, h: Hand, x: Scratch, b: int, step: int, 
     nothing, mark = len(c.size) - 1, x.clock[_TRAIL]
     best, best_g, best_i, best_j = np.inf, BANK, nothing, nothing
     for _ in range(2 if kick else _STIMULUS_TRIES):
-        i = h.member[b, _random(x.random, h.count[b])] if h.count[b] and _random(x.random, 16) else nothing
+        i = h.member[b, _random(x.random, h.length[b])] if h.length[b] and _random(x.random, 16) else nothing
         i = i if c.size[i] == 0 else c.stimulus[i] if c.stimulus[i] >= 0 else nothing
         j = h.stimuli[_random(x.random, len(h.stimuli))]
         g = _source(h, x, b, j)
         x.clock[_WORK] += 1
-        if (
-            g == b
-            or i == j
-            or h.held[j, b]
-            or (g != BANK and h.held[i, g])
-            or max(h.moved[i], h.moved[j]) > step
-        ):
+        if g == b or i == j or h.held[j, b] or (g != BANK and h.held[i, g]) or max(h.moved[i], h.moved[j]) > step:
             continue
         change = _exchange(c, t, h, x, b, g, i, j)
         _undo(c, t, h, x, mark)
@@ -484,7 +474,7 @@ def _list_faults(c: Columns, t: Sheet, h: Hand, x: Scratch) -> int:
                 x.fault[faults, 0], x.fault[faults, 1] = s, r
                 faults += 1
         x.clock[_WORK] += (t.over.shape[1] if t.broken[s] else t.near.shape[2]) // 16
-    for b in range(len(h.count) if c.overlap_limit >= 0 else 0):
+    for b in range(len(h.length) if c.overlap_limit >= 0 else 0):
         for g in range(b + 1, len(t.shared)):
             if t.shared[b, g] > c.overlap_limit and t.shared_weight[b, g] and faults < len(x.fault):
                 x.fault[faults, 0], x.fault[faults, 1] = b, -1 - g
@@ -517,7 +507,7 @@ def _aim(t: Sheet, x: Scratch, active: int, s: int, r: int) -> tuple[int, int, f
 @_entry
 def search(c: Columns, t: Sheet, h: Hand, x: Scratch, start: Array, work: int) -> int:
     """From the selection `start` [block, unit], until nothing is broken or the work is done. Returns the faults."""
-    active, nothing = len(h.count), len(c.size) - 1
+    active, nothing = len(h.length), len(c.size) - 1
     for b in range(len(start)):
         for u in range(nothing):
             if start[b, u]:
@@ -538,12 +528,7 @@ def search(c: Columns, t: Sheet, h: Hand, x: Scratch, start: Array, work: int) -
         allowed = 64 if kick or draw == 0 else 4 if draw < 30 else 2 if draw < 75 else 1 if draw < 80 else 0
         change, g, i, j = _best_swap(c, t, h, x, b, r, way, reward, allowed, step)
         stuck = change > -1e-6
-        if (
-            stuck
-            and len(h.stimuli) > 1
-            and _random(x.random, 3) == 0
-            and _swap_stimuli(c, t, h, x, b, step, kick)
-        ):
+        if stuck and len(h.stimuli) > 1 and _random(x.random, 3) == 0 and _swap_stimuli(c, t, h, x, b, step, kick):
             continue
         if change < (np.inf if kick else _DRIFT * reward):
             _swap(c, t, h, x, b, g, i, j)
@@ -554,16 +539,14 @@ def search(c: Columns, t: Sheet, h: Hand, x: Scratch, start: Array, work: int) -
 
 
 @_entry
-def deal(
-    c: Columns, centred: Array, copies: Array, load: Array, seen: Array, held: Array, shared: Array
-) -> None:
+def deal(c: Columns, centred: Array, copies: Array, load: Array, seen: Array, held: Array, shared: Array) -> None:
     """Give each copy of a unit to the block whose totals it evens out most, avoiding sparse rows already met."""
     for u in copies:
         best, choice = np.inf, -1
         for b in range(len(load)):
             if held[u, b]:
                 continue
-            cost = np.float32(0)
+            cost: Any = np.float32(0)
             for r in range(load.shape[1]):
                 cost += load[b, r] * centred[u, r]
             for e in range(c.sparse_start[u], c.start[u + 1]):

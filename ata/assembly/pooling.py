@@ -46,7 +46,7 @@ def pool(problem: Problem, count_overlap: bool = False) -> Pooled:
     rows = replace(rows, scopes=scopes, holds=rows.holds[np.unique(scope_classes, return_index=True)[1]])
     pools = np.array(problem.blocks)[first]
     upper = np.minimum([problem.pools[p].max_uses for p in pools], np.bincount(classes)[:, None])
-    source = np.arange(len(first))
+    source: Ints = np.arange(len(first))
     if count_overlap:
         rows, upper, source = _with_overlap(problem, classes, rows, upper)
         copies = np.append(copies, 1)
@@ -72,9 +72,7 @@ def _overlap_allowance(problem: Problem, classes: Ints) -> tuple[Ints, float]:
 def _with_overlap(problem: Problem, classes: Ints, rows: Rows, upper: Ints) -> tuple[Rows, Ints, Ints]:
     """Split uses into levels: a unit's second use adds one sharing pair, its third two more, and so on."""
     limited, allowed = _overlap_allowance(problem, classes)
-    levels = [
-        (c, k) for c in range(len(upper)) for k in range(min(upper[c].max(), _LEVELS) if c in limited else 1)
-    ]
+    levels = [(c, k) for c in range(len(upper)) for k in range(min(upper[c].max(), _LEVELS) if c in limited else 1)]
     source, level = np.array(levels).T
     last = np.append(source[1:] != source[:-1], True)
     upper = (upper[source] - level[:, None]).clip(0, np.where(last, upper.max(), 1)[:, None])

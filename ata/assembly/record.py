@@ -42,9 +42,7 @@ Progress = Callable[[str, Assembly], None]  # what the engine is doing, and wher
 class Record:
     """Values here are signed so that more is better. Nothing is kept that the problem itself has not checked."""
 
-    def __init__(
-        self, problem: Problem, options: Options, stop: Stop, progress: Progress | None = None
-    ) -> None:
+    def __init__(self, problem: Problem, options: Options, stop: Stop, progress: Progress | None = None) -> None:
         self.problem, self.options, self.stop, self._progress = problem, options, stop, progress
         self.selection: Mask | None = None
         self.value = -np.inf

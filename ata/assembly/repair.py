@@ -53,7 +53,7 @@ def solve_relaxations(record: Record, work: float) -> None:
     problem = record.problem
     others = np.ones(len(problem.blocks), dtype=bool)
     others[list(problem.forms[0])] = False
-    alone = _within(problem, ~problem.rows.scopes[:, others].any(axis=1))
+    alone = _within(problem, ~np.any(problem.rows.scopes[:, others], 1))
     alone = replace(alone, overlap=None, pools=tuple(replace(each, min_uses=0) for each in problem.pools))
     for milp in (
         formulate(alone, problem.eligible & ~others[:, None]),
@@ -85,20 +85,18 @@ def mend(
     for among in (*selection[blocks], spare[problem.blocks[blocks[0]]]):
         movable[order[among[order]][:_PART_UNITS]] = True
     needing = problem.units.stimulus >= 0
-    movable[needing] |= selection[blocks].any(axis=0)[problem.units.stimulus[needing]]
+    movable[needing] |= np.any(selection[blocks], 0)[problem.units.stimulus[needing]]
     free = np.zeros_like(selection)
     free[blocks] = movable & problem.eligible[blocks]
 
     # The other forms stay as they are, so windows stay where they are too.
     held = zip(problem.auxiliaries, auxiliaries.tolist(), strict=True)
     part = replace(
-        _within(problem, rows.scopes[:, blocks].any(axis=1)),
+        _within(problem, np.any(rows.scopes[:, blocks], 1)),
         auxiliaries=tuple(y if y.cost else replace(y, low=value, high=value) for y, value in held),
     )
     fixed, before = selection & ~free, part.objective(selection)
-    found = solve(
-        part, formulate(part, free, fixed), record.options.solver, record.budget(work, 0.05), fixed
-    )[0]
+    found = solve(part, formulate(part, free, fixed), record.options.solver, record.budget(work, 0.05), fixed)[0]
     after = None if found is None else part.objective(found)
     if found is None or after is None or (before is not None and problem.sense * (after - before) <= 0):
         return selection

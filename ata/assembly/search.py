@@ -44,17 +44,13 @@ class _Found(NamedTuple):
 
 
 class Search:
-    def __init__(
-        self, problem: Problem, guide: Guide, random: np.random.Generator, threads: Executor
-    ) -> None:
+    def __init__(self, problem: Problem, guide: Guide, random: np.random.Generator, threads: Executor) -> None:
         self.problem, self.guide, self.random, self.threads = problem, guide, random, threads
         self.layout = lay_out(problem)
         self.restart()
         self._holds = problem.rows.holds[:, self.layout.order] & (self.layout.scale > 0)
         self._max_uses = np.array([pool.max_uses for pool in problem.pools])
-        self._min_uses = np.array(
-            [np.broadcast_to(pool.min_uses, len(problem.units)) for pool in problem.pools]
-        )
+        self._min_uses = np.array([np.broadcast_to(pool.min_uses, len(problem.units)) for pool in problem.pools])
         pools = np.array(problem.blocks)
         self._worth = np.array(
             [guide.worth[np.unique(guide.classes[pools == p])].max(axis=0) for p in range(len(problem.pools))]
@@ -90,7 +86,7 @@ class Search:
         if len(groups[0].blocks) == len(self.selection):
             results = [min(results, key=lambda found: found.faults)]
         for found in results:
-            own = found.blocks[: len(found.hand.count)]
+            own = found.blocks[: len(found.hand.length)]
             self.selection[own] = found.hand.held[:-1, : len(own)].T
             self.weight[found.scopes] = found.sheet.weight
             self.shared_weight[np.ix_(own, found.blocks)] = found.sheet.shared_weight[: len(own)]
@@ -151,9 +147,7 @@ class Search:
     def _hand(self, group: _Group, blocks: int, plan: _Round) -> kernel.Hand:
         """The group with nothing selected, and so with its own uses handed back."""
         size, pools = self.problem.units.size, np.array(self.problem.blocks)[group.blocks]
-        own = np.array(
-            [self.selection[group.blocks[pools == p]].sum(axis=0) for p in range(len(group.spare))]
-        )
+        own = np.array([self.selection[group.blocks[pools == p]].sum(axis=0) for p in range(len(group.spare))])
         reachable = own.any(axis=0) | (plan.core & group.spare[np.unique(pools)].any(axis=0))
 
         def with_nothing(table: Floats | Ints, value: int, kind: type) -> kernel.Array:
@@ -162,7 +156,7 @@ class Search:
         return kernel.Hand(
             held=np.zeros((len(size) + 1, blocks), dtype=np.uint8),
             member=np.empty((len(pools), len(size)), dtype=np.int64),
-            count=np.zeros(len(pools), dtype=np.int64),
+            length=np.zeros(len(pools), dtype=np.int64),
             pool=pools,
             spare=with_nothing(group.spare + own, 1, np.int32),
             excess=with_nothing(group.excess - own, 1, np.int32),

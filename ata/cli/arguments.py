@@ -35,20 +35,12 @@ def parser() -> ArgumentParser:
     writes(build, "DIR", "the folder for the forms, tables and report")
     build.add_argument("--solver", choices=["cbc", "cpsat"], help="the MILP solver (default cbc)")
     build.add_argument("--exact", action="store_true", help="hand the whole MILP to the solver")
-    build.add_argument(
-        "--time-limit", type=_number, metavar="S", help="seconds for the whole command (default 120)"
-    )
-    build.add_argument(
-        "--gap", type=_number, metavar="G", help="stop within this share of the bound (default 0.002)"
-    )
-    build.add_argument(
-        "--stop-at", type=_number, metavar="V", help="stop when the objective reaches this value"
-    )
+    build.add_argument("--time-limit", type=_number, metavar="S", help="seconds for the whole command (default 120)")
+    build.add_argument("--gap", type=_number, metavar="G", help="stop within this share of the bound (default 0.002)")
+    build.add_argument("--stop-at", type=_number, metavar="V", help="stop when the objective reaches this value")
     build.add_argument("--seed", type=int, metavar="N", help="the same seed gives the same forms (default 0)")
 
-    check = command(
-        "check", "audit and preequate forms made elsewhere", spec=spec, forms="a table of form and item_id"
-    )
+    check = command("check", "audit and preequate forms made elsewhere", spec=spec, forms="a table of form and item_id")
     writes(check, "DIR", "the folder for the audit, tables and report")
 
     table = command("table", "print one form's score table as CSV", items="the form's items")
@@ -61,9 +53,7 @@ def parser() -> ArgumentParser:
         help="a cut's theta; repeat it, with names, for several",
     )
     table.add_argument("--method", choices=["tcc", "wle", "eap"], help="how theta is found (default tcc)")
-    table.add_argument(
-        "--raw-cut", choices=["at_or_above", "nearest", "round_down"], help="default at_or_above"
-    )
+    table.add_argument("--raw-cut", choices=["at_or_above", "nearest", "round_down"], help="default at_or_above")
     table.add_argument("--weights", metavar="COLUMN", help="the column of integer item weights")
     table.add_argument(
         "--metric",
@@ -71,9 +61,7 @@ def parser() -> ArgumentParser:
         metavar="SLOPE,INTERCEPT",
         help="the reporting scale that parameters and cuts are on",
     )
-    table.add_argument(
-        "--scale", type=_numbers, metavar="SLOPE,INTERCEPT", help="report slope × theta + intercept"
-    )
+    table.add_argument("--scale", type=_numbers, metavar="SLOPE,INTERCEPT", help="report slope × theta + intercept")
     table.add_argument(
         "--through",
         type=_numbers,

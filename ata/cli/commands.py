@@ -92,9 +92,7 @@ def _table(arguments: Namespace) -> int:
 
     cuts = dict(arguments.cut or ())
     if len(set(cuts.values())) < len(arguments.cut or ()):
-        raise InputError(
-            "give each --cut its own name and theta, as in --cut Basic=-0.9 --cut Proficient=0.1"
-        )
+        raise InputError("give each --cut its own name and theta, as in --cut Basic=-0.9 --cut Proficient=0.1")
     metric = named("metric", "slope", "intercept")
     if metric and (arguments.scale or arguments.through):
         raise InputError("--metric is also the scale that is reported; for another, use a spec and ata check")
@@ -127,9 +125,7 @@ def _verify(arguments: Namespace) -> int:
 
 def _init(arguments: Namespace) -> int:
     out = arguments.out
-    text = ata.starter_spec(
-        arguments.bank, out.parent if out else ".", **_given(arguments, "model", "D", "sheet")
-    )
+    text = ata.starter_spec(arguments.bank, out.parent if out else ".", **_given(arguments, "model", "D", "sheet"))
     if out:
         write_new(out, text.encode(), arguments.force)
         _say(f"Wrote {out}. Edit it, then run ata build.")
@@ -140,18 +136,12 @@ def _init(arguments: Namespace) -> int:
 
 def _model(arguments: Namespace) -> int:
     ata.write_model(arguments.spec, arguments.out, force=arguments.force)
-    _say(
-        f"Wrote {arguments.out}, which minimises minus the information, and its list of variables beside it."
-    )
+    _say(f"Wrote {arguments.out}, which minimises minus the information, and its list of variables beside it.")
     return DONE
 
 
 def _given(arguments: Namespace, *names: str) -> dict[str, Any]:
-    return {
-        name: value
-        for name in names
-        if (value := getattr(arguments, name)) is not None and value is not False
-    }
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None and value is not False}
 
 
 def _say(*lines: str) -> None:

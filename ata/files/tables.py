@@ -61,12 +61,8 @@ def read_table(path: Path, expected: Collection[str] = ("item_id",), sheet: str 
         return _read_workbook(path, expected, sheet)
     text = read_text(path)
     try:
-        starts = {
-            mark: list(islice(_records(text[:1_000_000], mark, False), _HEADER_WITHIN)) for mark in ",;\t|"
-        }
-        headers = {
-            mark: row for mark, start in starts.items() if (row := _header_row(start, expected)) is not None
-        }
+        starts = {mark: list(islice(_records(text[:1_000_000], mark, False), _HEADER_WITHIN)) for mark in ",;\t|"}
+        headers = {mark: row for mark, start in starts.items() if (row := _header_row(start, expected)) is not None}
         if not headers:
             raise _no_header(path, expected, list(starts.values()))
         mark = max(headers, key=lambda mark: len(starts[mark][headers[mark]]))
@@ -116,22 +112,18 @@ def _records(text: str, mark: str, strict: bool) -> Iterator[list[str]]:
 
 def _read_workbook(path: Path, expected: Collection[str], sheet: str | None) -> Table:
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)), load_merged_cells=False)
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"{path} has no sheet {sheet!r}; {suggest(sheet, book.sheet_names)}")
         names = [sheet] if sheet else book.sheet_names
         grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
     except CalamineError as error:
-        raise InputError(
-            f"{path} is not a workbook that can be read ({error}); save it again as .xlsx"
-        ) from None
+        raise InputError(f"{path} is not a workbook that can be read ({error}); save it again as .xlsx") from None
     headers = {name: row for name, grid in grids.items() if (row := _header_row(grid, expected)) is not None}
     if not headers:
         raise _no_header(path, expected, list(grids.values()))
     if len(headers) > 1:
-        raise InputError(
-            f"{path}: the sheets {', '.join(map(repr, headers))} could each be meant; name one as sheet"
-        )
+        raise InputError(f"{path}: the sheets {', '.join(map(repr, headers))} could each be meant; name one as sheet")
     [(name, header)] = headers.items()
     return _table([[cell_text(cell) for cell in row] for row in grids[name]], header, str(path))
 
@@ -148,21 +140,15 @@ def _no_header(path: Path, expected: Collection[str], grids: list[Grid]) -> Inpu
     first = next(iter(expected))
     if not widest:
         return InputError(f"{path} is empty")
-    return InputError(
-        f"{path} has no column {first!r}; rename one so: {suggest(first, map(cell_text, widest))}"
-    )
+    return InputError(f"{path} has no column {first!r}; rename one so: {suggest(first, map(cell_text, widest))}")
 
 
 def _table(records: list[list[str]], header: int, source: str) -> Table:
     headings = [heading.strip() for heading in records[header]]
-    headings = [
-        heading[1:] if heading[:1] == "'" and _FORMULA.match(heading) else heading for heading in headings
-    ]
+    headings = [heading[1:] if heading[:1] == "'" and _FORMULA.match(heading) else heading for heading in headings]
     width, problems = len(headings), Problems()
     named = max(k for k, heading in enumerate(headings) if heading) + 1
-    body = [
-        (number, row) for number, row in enumerate(records, 1) if number > header + 1 and "".join(row).strip()
-    ]
+    body = [(number, row) for number, row in enumerate(records, 1) if number > header + 1 and "".join(row).strip()]
     problems.add_each(
         f"{source}, row {number}: {len(row)} cells under {width} headings; "
         "a cell is missing, or holds a separator without quotation marks"

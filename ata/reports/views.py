@@ -45,9 +45,7 @@ def rules(result: Result) -> pd.DataFrame:
 def around_cuts(result: Result) -> pd.DataFrame:
     """The score-table rows on either side of each raw cut; `step` is 0 at the cut."""
     tables = result.tables
-    row_of = dict(
-        zip(zip(tables["form"].tolist(), tables["raw"].tolist(), strict=True), tables.index, strict=True)
-    )
+    row_of = dict(zip(zip(tables["form"].tolist(), tables["raw"].tolist(), strict=True), tables.index, strict=True))
     owner = tables["form"].tolist()
     picked = [
         (row, cut, step)
@@ -74,9 +72,7 @@ def record(result: Result) -> list[tuple[str, str]]:
         "nearest": "the score nearest to the exact score at the cut",
         "round_down": "the last score whose theta is at or below the cut",
     }
-    stopped = (
-        summary.stopped_by and f"; stopped by {summary.stopped_by.replace('_', ' ')}; seed {summary.seed}"
-    )
+    stopped = summary.stopped_by and f"; stopped by {summary.stopped_by.replace('_', ' ')}; seed {summary.seed}"
     lines = {
         "Status": summary.status.replace("_", " ") + (stopped or ""),
         "Theta": methods[table.method],
@@ -86,8 +82,7 @@ def record(result: Result) -> list[tuple[str, str]]:
         "Bank metric": scoring.metric and f"{scoring.metric.slope:g} × theta + {scoring.metric.intercept:g}",
         "Scale id": scoring.scale_id,
         "Item weights": scoring.weights and f"column {scoring.weights}",
-        "Population": population
-        and f"normal, mean {population.mean:g}, SD {population.sd:g}; Lee's decision indices",
+        "Population": population and f"normal, mean {population.mean:g}, SD {population.sd:g}; Lee's decision indices",
         **{
             role.title(): f"{file.get('file', 'in memory')}, SHA-256 {file['sha256']}"
             for role, file in summary.inputs.items()

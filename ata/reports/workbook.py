@@ -34,9 +34,7 @@ def workbook(result: Result) -> bytes:
         *(("Note", n) for n in result.summary.notes),
     ]
     sheets = {
-        "Summary": pd.DataFrame(
-            verdict + views.record(result), columns=["Formwright", result.summary.command]
-        ),
+        "Summary": pd.DataFrame(verdict + views.record(result), columns=["Formwright", result.summary.command]),
         "At the cut": views.at_cuts(result),
         "Forms": result.forms,
         "Score tables": result.tables,

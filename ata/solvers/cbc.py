@@ -43,16 +43,16 @@ def solve(milp: Milp, budget: Budget) -> Outcome:
             "ratioGap": budget.gap,
             "allowableGap": max(budget.absolute_gap, 1e-8) * _SCALE,
             "randomCbcSeed": budget.seed % (2**31 - 1) + 1,  # 0 would mean the time of day
-            "preprocess": "off",  # 2.10's preprocessing calls some feasible models infeasible
         }
         words = [word for name, value in options.items() for word in (f"-{name}", str(value))]
-        _run(
-            [pulp.PULP_CBC_CMD.pulp_cbc_path, str(mps), *words, "-solve", "-solution", str(solution)],
-            log,
-            budget.stop,
-        )
-        lines = solution.read_text().splitlines() if solution.exists() else []
-        printed = log.read_text()
+        # Preprocessing is the least trusted part of CBC, but without it 2.10 crashes on some infeasible models.
+        solution.touch()
+        for preprocess in ("off", "on"):
+            if not solution.stat().st_size and not budget.stop:
+                command = [pulp.PULP_CBC_CMD.pulp_cbc_path, str(mps), *words, "-preprocess", preprocess]
+                _run([*command, "-solve", "-solution", str(solution)], log, budget.stop)
+        lines = solution.read_text().splitlines()
+        printed = log.read_text() if lines else ""
     # Near its deadline CBC has claimed both proofs falsely, so only a run that ended by itself is believed.
     finished = not budget.stop.interrupted and budget.stop.seconds_left > 0.05
     status = lines[0].lower() if lines else ""
@@ -69,9 +69,7 @@ def solve(milp: Milp, budget: Budget) -> Outcome:
         return Outcome(values, max(objective, (0.0005 - float(bound[1])) / _SCALE))  # printed to 3 decimals
     proved = finished and status.startswith("optimal")
     closed_gap = re.search(r"Exiting as integer gap of (\S+)", printed)
-    return Outcome(
-        values, objective + (float(closed_gap[1]) / _SCALE if closed_gap else 0) if proved else np.inf
-    )
+    return Outcome(values, objective + (float(closed_gap[1]) / _SCALE if closed_gap else 0) if proved else np.inf)
 
 
 def _run(command: list[str], log: Path, stop: Stop) -> None:
@@ -109,11 +107,7 @@ def _to_pulp(milp: Milp, scale: float, stop: Stop) -> tuple[pulp.LpProblem, list
             break
         total = pulp.LpAffineExpression(zip(columns[start:end], values[start:end], strict=True))
         low, high = float(milp.low[r]), float(milp.high[r])
-        sides = (
-            {pulp.LpConstraintEQ: low}
-            if low == high
-            else {pulp.LpConstraintGE: low, pulp.LpConstraintLE: high}
-        )
+        sides = {pulp.LpConstraintEQ: low} if low == high else {pulp.LpConstraintGE: low, pulp.LpConstraintLE: high}
         for sense, limit in sides.items():
             if np.isfinite(limit):
                 model.addConstraint(pulp.LpConstraint(total, sense, f"row{r}_{sense + 1}", limit))

@@ -12,6 +12,7 @@ from equating.base import TOLERANCE, Floats, Ints
 
 _GRID = 1e9  # steps in one unit of a continuous variable
 _HUGE = 2**60
+_ONE_WORKER = 300  # columns
 
 
 def solve(milp: Milp, budget: Budget) -> Outcome:
@@ -21,8 +22,9 @@ def solve(milp: Milp, budget: Budget) -> Outcome:
     parameters.relative_gap_limit = budget.gap
     parameters.absolute_gap_limit = max(budget.absolute_gap, 1e-8) * _GRID
     parameters.catch_sigint_signal = False  # it would remove Python's handler for good
+    parameters.cp_model_presolve = False  # with large coefficients, 9.15's presolve certifies false optima
     # Both settings repeat exactly, whatever the number of cores.
-    if np.isfinite(budget.work):
+    if np.isfinite(budget.work) or len(milp.gain) <= _ONE_WORKER:
         parameters.num_workers, parameters.linearization_level = 1, 2
         parameters.max_deterministic_time = budget.work
     else:
@@ -46,15 +48,11 @@ def solve(milp: Milp, budget: Budget) -> Outcome:
 def to_cp_model(milp: Milp) -> cp_model.CpModel:
     model = cp_model.CpModel()
     proto, steps = model.proto, np.where(milp.integer, 1, _GRID)
-    for low, high in zip(
-        np.floor(milp.lower * steps).tolist(), np.ceil(milp.upper * steps).tolist(), strict=True
-    ):
+    for low, high in zip(np.floor(milp.lower * steps).tolist(), np.ceil(milp.upper * steps).tolist(), strict=True):
         proto.variables.add().domain.extend([int(low), int(high)])
     for r, (start, end) in enumerate(pairwise(milp.matrix.indptr.tolist())):
         columns = milp.matrix.indices[start:end]
-        for whole, low, high in _outward(
-            milp, columns, milp.matrix.data[start:end], milp.low[r], milp.high[r]
-        ):
+        for whole, low, high in _outward(milp, columns, milp.matrix.data[start:end], milp.low[r], milp.high[r]):
             linear = proto.constraints.add().linear
             linear.vars.extend(columns.tolist())
             linear.coeffs.extend(whole.astype(np.int64).tolist())

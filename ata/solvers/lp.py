@@ -30,9 +30,7 @@ def relax(milp: Milp, stop: Stop) -> Relaxation:
         np.pad(milp.upper, (0, 2 * rows), constant_values=np.inf),
     )
     price = 1 / abs(milp.matrix).max(axis=1).toarray().clip(1e-3)
-    if solved := _glop(
-        milp, elastic, lower, upper, np.concatenate([np.zeros(columns), -price, -price]), stop
-    ):
+    if solved := _glop(milp, elastic, lower, upper, np.concatenate([np.zeros(columns), -price, -price]), stop):
         proof = _certify(milp, np.zeros(columns), solved[0][:columns], solved[1])
         margin = 100 * TOLERANCE * (1 + abs(proof.duals).sum())
         return proof._replace(bound=-np.inf if proof.bound < -margin else np.inf)

@@ -1,6 +1,7 @@
 """A problem, or a part of one, written out as a matrix."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import NamedTuple
@@ -119,11 +120,9 @@ def formulate(
         entries = rows.coefficients[held].tocoo()
         tied = np.flatnonzero(rows.auxiliary[held] >= 0)
         parts = [(tied, len(unit) + rows.auxiliary[held][tied], times * rows.factor[held][tied])]
-        parts += [
-            (entries.row, column[b, entries.col], weights[b] * entries.data) for b in np.flatnonzero(weights)
-        ]
-        limits = (times * limit[held] - constant[s, held] for limit in (rows.low, rows.high))
-        model.add(parts, *limits, origin=held)
+        parts += [(entries.row, column[b, entries.col], weights[b] * entries.data) for b in np.flatnonzero(weights)]
+        low, high = (times * limit[held] - constant[s, held] for limit in (rows.low, rows.high))
+        model.add(parts, low, high, held)
     for p, (pool, used) in enumerate(zip(problem.pools, problem.uses(fixed), strict=True)):
         own = np.flatnonzero(np.equal(problem.blocks, p)[block])
         model.add([(unit[own], own, np.ones(len(own)))], pool.min_uses - used, pool.max_uses - used)
@@ -134,9 +133,7 @@ def formulate(
 
     def by_column(of_units: Floats | Ints | float, attribute: str, of_helpers: float) -> Floats:
         auxiliaries = [getattr(auxiliary, attribute) for auxiliary in problem.auxiliaries]
-        return np.concatenate(
-            [np.broadcast_to(of_units, len(unit)), auxiliaries, np.full(helpers, of_helpers)]
-        )
+        return np.concatenate([np.broadcast_to(of_units, len(unit)), auxiliaries, np.full(helpers, of_helpers)])
 
     lower, top = by_column(0.0, "low", 0.0), by_column(upper[block, unit].astype(float), "high", 1.0)
     matrix, low, high, origin = model.build(lower, top)
@@ -153,9 +150,7 @@ def _add_overlap(model: "_Matrix", problem: Problem, column: Ints, fixed: Mask) 
     for f, g in combinations(problem.overlap.blocks, 2):
         both = np.flatnonzero(free[f] & free[g] & reusable)
         helper, each, ones = model.new_columns(len(both)), np.arange(len(both)), np.ones(len(both))
-        model.add(
-            [(each, column[f, both], ones), (each, column[g, both], ones), (each, helper, -ones)], -ones, ones
-        )
+        model.add([(each, column[f, both], ones), (each, column[g, both], ones), (each, helper, -ones)], -ones, ones)
         terms = [(helper, size[both])]
         terms += [(column[a, fixed[b]], size[fixed[b]]) for a, b in ((f, g), (g, f))]
         room = np.array([problem.overlap.limit - shared[f, g]])
@@ -181,7 +176,7 @@ class _Matrix:
 
     def add(
         self,
-        parts: list[tuple[Ints, Ints, Floats | Ints]],
+        parts: Sequence[tuple[Ints, Ints, Floats | Ints]],
         low: Floats | Ints,
         high: Floats | Ints,
         origin: Ints | int = -1,

@@ -95,9 +95,7 @@ def _load(path: Path, place: Lines, problems: Problems) -> Any:
         for key, child in node.value:
             name, line = str(key.value).strip(), key.start_mark.line + 1
             if not isinstance(key, ScalarNode) or name in mapping:
-                cause = (
-                    f"{name!r} is given twice; keep one" if name in mapping else "a key must be plain text"
-                )
+                cause = f"{name!r} is given twice; keep one" if name in mapping else "a key must be plain text"
                 problems.add(f"{path}, line {line}: {cause}")
                 continue
             place.lines[(*keys, name)] = line
@@ -121,9 +119,7 @@ def _load(path: Path, place: Lines, problems: Problems) -> Any:
         raise InputError(f"{path} is not YAML that can be read: {str(error).splitlines()[0]}") from None
     data = root and plain(root, ())
     # A section that is left empty, as `rules:` with all its rules commented out, is absent.
-    return (
-        {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
-    )
+    return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
 
 
 def _keys(fault: ErrorDetails) -> Keys:
@@ -136,20 +132,14 @@ def _message(fault: ErrorDetails, place: Lines) -> str:
     keys, given = _keys(fault), fault["input"]
     name = ".".join(dict.fromkeys(key for key in keys if isinstance(key, str)))
     if fault["type"] == "extra_forbidden":
-        cause = (
-            f"unknown key {keys[-1]!r}; {suggest(str(keys[-1]), _model_at(fault['loc'][:-1]).model_fields)}"
-        )
+        cause = f"unknown key {keys[-1]!r}; {suggest(str(keys[-1]), _model_at(fault['loc'][:-1]).model_fields)}"
     elif fault["type"] == "union_tag_not_found":
         common = RULES["count"].model_fields
         odd = [key for key in given if key not in common] if isinstance(given, dict) else []
         cause = f"a rule needs one of the keys {', '.join(RULES)}"
         cause = f"unknown kind of rule {odd[0]!r}; {suggest(odd[0], RULES)}" if odd else cause
     elif fault["type"] == "missing":
-        cause = (
-            f"{name} is missing; add it"
-            if isinstance(keys[-1], str)
-            else f"{name} needs two values, as [1, 2]"
-        )
+        cause = f"{name} is missing; add it" if isinstance(keys[-1], str) else f"{name} needs two values, as [1, 2]"
     elif fault["type"] == "literal_error":
         choices = fault["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         cause = f"{name} cannot be {given!r}; {suggest(str(given), choices)}"
@@ -174,9 +164,7 @@ def _model_at(keys: Keys) -> type[BaseModel]:
         elif key in model.model_fields:
             annotation = model.model_fields[str(key)].annotation
             kinds = (annotation, *get_args(annotation))
-            model = next(
-                (kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)), model
-            )
+            model = next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)), model)
     return model
 
 

@@ -47,17 +47,13 @@ class Spec(Blueprint):
         elif self.bank.metric and not settings.keys() & {"slope", "intercept"}:
             settings |= self.bank.metric.model_dump()
         elif self.bank.metric:
-            raise InputError(
-                "with bank.metric, a slope could apply to either metric; give the scale with through"
-            )
+            raise InputError("with bank.metric, a slope could apply to either metric; give the scale with through")
         if not settings:
             return None
         try:
             scale = Scale(**settings)
         except ValidationError as error:
-            raise InputError(
-                *(problem["msg"].removeprefix("Value error, ") for problem in error.errors())
-            ) from None
+            raise InputError(*(problem["msg"].removeprefix("Value error, ") for problem in error.errors())) from None
         scale.cut_scores(list(thetas.cuts.values()))
         return scale
 
@@ -70,9 +66,7 @@ class Spec(Blueprint):
             settings["prior"] = self._on_theta(self.scoring.prior)
         if grid := self.scoring.quadrature:
             theta = (self.bank.metric or Metric()).theta
-            settings["quadrature"] = Grid(
-                lowest=theta(grid.lowest), highest=theta(grid.highest), points=grid.points
-            )
+            settings["quadrature"] = Grid(lowest=theta(grid.lowest), highest=theta(grid.highest), points=grid.points)
         return Conventions(**settings)
 
     def _on_theta(self, population: Population) -> Population:

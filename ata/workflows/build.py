@@ -6,16 +6,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ata.assembly import Assembly, Options, Progress, assemble
 from ata.files.folder import write_new
-from ata.files.tables import csv_text
+from ata.files.tables import TableSource, csv_text
 from ata.solvers import Stop, formulate
 from ata.workflows.evaluate import evaluate, summarise
-from ata.files.tables import TableSource
 from ata.workflows.job import Job, SpecSource, load
 from ata.workflows.result import Result
 from constraints.problem import compile_problem
@@ -45,7 +45,7 @@ def build(
     stop = Stop(started + options.time_limit - min(0.5 + cells * _SECONDS_PER_CELL, options.time_limit / 3))
     with stop_on_ctrl_c(stop):
         assembly = assemble(problem, options, stop, progress)
-        fields = {
+        fields: dict[str, Any] = {
             "command": "build",
             "status": assembly.status,
             "bound": assembly.bound,
@@ -60,9 +60,7 @@ def build(
         result = evaluate(job, forms, started, **fields)
     if not result.audit["met"].all():
         broken = result.audit[~result.audit["met"]].head().to_string(index=False)
-        raise AssertionError(
-            f"the engine's forms failed the audit and were discarded; please report this:\n{broken}"
-        )
+        raise AssertionError(f"the engine's forms failed the audit and were discarded; please report this:\n{broken}")
     return result
 
 
@@ -80,9 +78,7 @@ def write_model(
     milp = formulate(problem)
     held = problem.units.items[milp.unit].tocoo()
     names = np.array(milp.names)[held.row]
-    variables = pd.DataFrame(
-        {"variable": names, "form": milp.block[held.row] + 1, "item_id": job.bank.ids[held.col]}
-    )
+    variables = pd.DataFrame({"variable": names, "form": milp.block[held.row] + 1, "item_id": job.bank.ids[held.col]})
     write_new(path, model_file(milp, lp=path.suffix.lower() == ".lp"), force)
     write_new(path.with_name(f"{path.name}.variables.csv"), csv_text(variables).encode("utf-8-sig"), force)
     return variables
@@ -121,8 +117,4 @@ def _why_not(assembly: Assembly) -> list[str]:
         return ["Allow more time with --time-limit, or loosen the tightest rules."]
     names = list(dict.fromkeys(f"{rule} ({label})" if label else rule for rule, label in assembly.clash))
     more = f"; and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return (
-        [f"The proof rests on the bank, its reuse limits and: {'; '.join(names[:_NAMED])}{more}."]
-        if names
-        else []
-    )
+    return [f"The proof rests on the bank, its reuse limits and: {'; '.join(names[:_NAMED])}{more}."] if names else []

@@ -8,9 +8,9 @@ import numpy as np
 from ata.assembly import Options
 from ata.assembly.bound import pooled_bound
 from ata.assembly.record import Record
+from ata.files.tables import TableSource, as_table
 from ata.solvers import Stop
 from ata.workflows.evaluate import evaluate
-from ata.files.tables import TableSource, as_table
 from ata.workflows.job import Job, SpecSource, digest, load
 from ata.workflows.result import Result
 from constraints.bank import Table
@@ -41,13 +41,9 @@ def check(spec: SpecSource, forms: TableSource, *, items: TableSource | None = N
     problems.check()
     job = replace(job, inputs=job.inputs | {"forms": digest(forms)})
     held = np.array([index[item] for item in named])
-    notes = [f"The spec asks for {job.spec.forms} forms; {len(rows)} were checked."] * (
-        len(rows) != job.spec.forms
-    )
+    notes = [f"The spec asks for {job.spec.forms} forms; {len(rows)} were checked."] * (len(rows) != job.spec.forms)
     chosen = {form: held[own] for form, own in rows.items()}
-    result = evaluate(
-        job, chosen, started, command="check", status="feasible", bound=None, gap=None, notes=notes
-    )
+    result = evaluate(job, chosen, started, command="check", status="feasible", bound=None, gap=None, notes=notes)
     summary = result.summary
     if not result.audit["met"].all():
         summary.status = "rules_broken"
@@ -66,12 +62,11 @@ def form_rows(listed: Table) -> dict[str, Ints]:
     )
     if listed.find("role") and (other := ~listed.among("role", ["", "operational"])).any():
         row = int(other.argmax())
-        raise InputError(
-            f"{listed.place(row)}: the role is {listed.text('role')[row]!r}; list only operational items"
-        )
+        raise InputError(f"{listed.place(row)}: the role is {listed.text('role')[row]!r}; list only operational items")
     first: dict[tuple[int, str], int] = {}
     problems.add_each(
-        f"{listed.place(row)}: item {key[1]!r} is already on form {names[key[0]]}, on row {listed.rows[first[key]]}; remove one"
+        f"{listed.place(row)}: item {key[1]!r} is already on form {names[key[0]]}, "
+        f"on row {listed.rows[first[key]]}; remove one"
         for row, key in enumerate(zip(codes.tolist(), ids.tolist(), strict=True))
         if first.setdefault(key, row) != row
     )

@@ -67,9 +67,7 @@ def evaluate(job: Job, forms: Mapping[str, Ints], started: float, **fields: Any)
         "overlap": pd.DataFrame((held_by @ held_by.T).toarray().astype(int), list(forms), list(forms)),
         "bank_use": _bank_use(job, held_by.sum(axis=0)),
     }
-    summary = summarise(
-        job, started, len(np.unique(held_by.indices)), objective=objective, forms=summaries, **fields
-    )
+    summary = summarise(job, started, len(np.unique(held_by.indices)), objective=objective, forms=summaries, **fields)
     return Result(summary, tables=scored.tables, domain_tables=scored.domain_tables, audit=findings, **tables)
 
 
@@ -103,9 +101,7 @@ def _curves(job: Job, names: list[str], held_by: csr_array) -> pd.DataFrame:
     theta = np.linspace(np.floor(cuts[0] - 2.5), np.ceil(cuts[-1] + 2.5), 61)
     used = np.unique(held_by.indices)
     each = job.bank.items[used].item_curves(theta)
-    expected, information = (
-        (held_by[:, used] @ curve.T).ravel() for curve in (each.expected, each.information)
-    )
+    expected, information = ((held_by[:, used] @ curve.T).ravel() for curve in (each.expected, each.information))
     return pd.DataFrame(
         {
             "form": np.repeat(names, len(theta)),

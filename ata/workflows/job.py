@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-
 from ata.files.tables import TableSource, as_table, csv_text, read_bytes
 from ata.spec import Spec, read_spec
 from constraints.bank import Bank

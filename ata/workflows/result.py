@@ -66,9 +66,7 @@ class Result:
     tables: pd.DataFrame = field(default_factory=pd.DataFrame)
     domain_tables: pd.DataFrame = field(default_factory=pd.DataFrame)
     audit: pd.DataFrame = field(default_factory=pd.DataFrame)
-    curves: pd.DataFrame = field(
-        default_factory=pd.DataFrame
-    )  # form, theta, expected_score, information, sem
+    curves: pd.DataFrame = field(default_factory=pd.DataFrame)  # form, theta, expected_score, information, sem
     overlap: pd.DataFrame = field(default_factory=pd.DataFrame)  # items shared, form by form
     bank_use: pd.DataFrame = field(default_factory=pd.DataFrame)
 
@@ -98,14 +96,14 @@ class Result:
         summary = self.summary
         if summary.objective is None:
             return ""
-        text = f"The lowest information at {'the' if len(summary.conventions.cuts) == 1 else 'a'} cut is {summary.objective:.3f}"
+        where = "the cut" if len(summary.conventions.cuts) == 1 else "any cut"
+        lowest = "lowest " * (len(summary.forms) * len(summary.conventions.cuts) > 1)
+        text = f"The {lowest}information at {where} is {summary.objective:.3f}"
         if summary.status == "optimal":
             return f"{text}, which is proved to be the most possible."
         if summary.bound is None or summary.gap is None:
             return f"{text}."
-        return (
-            f"{text}; no valid forms can pass {summary.bound:.3f}, so the gap is at most {summary.gap:.2%}."
-        )
+        return f"{text}; the most possible is {summary.bound:.3f} or less (gap {summary.gap:.3%})."
 
     def __repr__(self) -> str:
         return " ".join(filter(None, [f"[{self.status}]", self.verdict, self.quality, *self.summary.notes]))

@@ -33,7 +33,7 @@ def starter_spec(
     lines = [
         "# A starter spec. Set the length and the cut, then remove the # from each rule that you want.",
         "bank:",
-        f"  items: {_quoted(Path(os.path.relpath(items, folder)).as_posix())}  # {len(table):,} items; the path is relative to this file",
+        f"  items: {_quoted(Path(os.path.relpath(items, folder)).as_posix())}  # relative to this file",
         *([f"  sheet: {_quoted(sheet)}"] if sheet else []),
         *_parameters(table, settings),
         *_eligibility(table),

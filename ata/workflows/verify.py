@@ -49,9 +49,7 @@ def _compare(folder: Path, summary: Summary, problems: Problems) -> None:
                 f"was issued ({issued[form].fingerprint} is now {again.fingerprints[form]}); reissue it with ata check"
             )
         elif again.raw_cuts[form] != issued[form].raw_cuts:
-            problems.add(
-                f"form {form}: {SUMMARY} has the raw cuts {issued[form].raw_cuts}, not {again.raw_cuts[form]}"
-            )
+            problems.add(f"form {form}: {SUMMARY} has the raw cuts {issued[form].raw_cuts}, not {again.raw_cuts[form]}")
     problems.check()
     _compare_table(folder / TABLES, again.tables, problems)
     if scoring.domains:
@@ -70,9 +68,7 @@ def _compare_table(path: Path, right: pd.DataFrame, problems: Problems) -> None:
     right = right.iloc[[wanted[key] for key in found]]
     for name in right.columns.difference(keys):
         if pd.api.types.is_numeric_dtype(right[name]):
-            same = np.isclose(
-                stored.numbers(name), right[name].astype(float), rtol=1e-8, atol=1e-7, equal_nan=True
-            )
+            same = np.isclose(stored.numbers(name), right[name].astype(float), rtol=1e-8, atol=1e-7, equal_nan=True)
         else:
             same = stored.text(name) == right[name].to_numpy()
         problems.add_each(

@@ -98,9 +98,7 @@ class Bank:
         table = self.table.take(index)
         models = _models(table, self.settings)
         scaled = np.isin(models, NEEDS_D)
-        columns = {
-            heading: cells for heading, cells in table.columns.items() if heading != table.find("model")
-        }
+        columns = {heading: cells for heading, cells in table.columns.items() if heading != table.find("model")}
         columns = {"item_id": columns.pop(table.heading("item_id")), "model": models, **columns}
         if "D" not in columns or scaled.any():
             columns["D"] = np.where(scaled, cell_text(self.D), "1").astype(object)
@@ -117,9 +115,7 @@ def read_items(table: Table, settings: BankSettings) -> Items:
     models = _models(table, settings)
     # Beside a lower-case b, columns A to D are answer options, and alpha may be a reliability.
     exact = "b" in table.columns or "b1" in table.columns
-    names = {
-        heading: heading if exact or heading == "D" else heading_key(heading) for heading in table.columns
-    }
+    names = {heading: heading if exact or heading == "D" else heading_key(heading) for heading in table.columns}
     unused = {"D": not np.isin(models, NEEDS_D).any(), "alpha": "2ppc" not in models}
     columns = {
         name: table.numbers(heading, problems)
@@ -148,9 +144,7 @@ def read_items(table: Table, settings: BankSettings) -> Items:
         )
     except InputError as error:
         # A cell that is not a number has been named already, and need not be called missing too.
-        raise InputError(
-            *problems.found, *(p for p in error.problems if not p.startswith(unreadable))
-        ) from None
+        raise InputError(*problems.found, *(p for p in error.problems if not p.startswith(unreadable))) from None
     problems.check()
     return items
 
@@ -198,9 +192,7 @@ def _check_scale(table: Table, confirmed: str | None) -> None:
             "link the items onto one scale first"
         )
     if confirmed is not None and scales[0] != confirmed:
-        raise InputError(
-            f"{table.source} is on scale {scales[0]!r}, but the spec's scale_id is {confirmed!r}"
-        )
+        raise InputError(f"{table.source} is on scale {scales[0]!r}, but the spec's scale_id is {confirmed!r}")
     if confirmed is None and scales[0].startswith(FREE_SCALE):
         raise InputError(
             f"{table.source} was calibrated freely, so a cut from another scale does not apply to it; "

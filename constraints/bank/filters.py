@@ -131,7 +131,5 @@ class _Matcher(Transformer[Token, Mask]):
         by_value = {float(cell): cell for cell in numeric}
         for number in sorted(wanted.difference(map(_whole, numeric))):
             if float(number) in by_value:
-                raise InputError(
-                    f"no item has {column} {number!r}; did you mean {by_value[float(number)]!r}?"
-                )
+                raise InputError(f"no item has {column} {number!r}; did you mean {by_value[float(number)]!r}?")
         return [cell for cell in numeric if _whole(cell) in wanted]

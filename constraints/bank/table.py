@@ -32,9 +32,7 @@ def cell_text(value: Any) -> str:
 
 
 class Table:
-    def __init__(
-        self, columns: Mapping[str, Texts], source: str, rows: Ints, whole: "Table | None" = None
-    ) -> None:
+    def __init__(self, columns: Mapping[str, Texts], source: str, rows: Ints, whole: "Table | None" = None) -> None:
         self.columns = dict(columns)
         self.source = source
         self.rows = rows
@@ -69,9 +67,7 @@ class Table:
             return name
         matches = [heading for heading in self.columns if heading_key(heading) == heading_key(name)]
         if len(matches) > 1:
-            raise InputError(
-                f"{self.source}: {name!r} could be {' or '.join(map(repr, matches))}; rename one"
-            )
+            raise InputError(f"{self.source}: {name!r} could be {' or '.join(map(repr, matches))}; rename one")
         return matches[0] if matches else None
 
     def heading(self, name: str) -> str:

@@ -67,9 +67,7 @@ class Blueprint(Settings):
     @classmethod
     def _a_number(cls, value: Any) -> Any:
         if value == "max":
-            raise ValueError(
-                "this version needs a number of forms, and cannot find the most that a bank supports"
-            )
+            raise ValueError("this version needs a number of forms, and cannot find the most that a bank supports")
         return value
 
     @field_validator("cut", mode="before")

@@ -76,9 +76,7 @@ class _Bounded(Rule):
         group = np.array([position.get(value, -1) for value in values])[codes]
         items = np.flatnonzero(selected & (group >= 0))
         names = [f"{self.by} = {label}" if self.by else "" for label in bounds]
-        return Limits(
-            self.title, names, membership(group[items], items, (len(bounds), len(table))), low, high
-        )
+        return Limits(self.title, names, membership(group[items], items, (len(bounds), len(table))), low, high)
 
     def _totals(self, context: Context, values: Floats) -> Limits:
         counts = self._counts(context, needs_items=True)
@@ -162,9 +160,7 @@ class Information(_Bounded):
         return f"information at {Thetas.name(self.information)}"
 
     def limits(self, context: Context) -> Limits:
-        return self._totals(
-            context, context.bank.items.item_curves(context.thetas(self.information)).information[0]
-        )
+        return self._totals(context, context.bank.items.item_curves(context.thetas(self.information)).information[0])
 
 
 class ExpectedScore(_Bounded):
@@ -175,9 +171,7 @@ class ExpectedScore(_Bounded):
         return f"expected score at {Thetas.name(self.expected_score)}"
 
     def limits(self, context: Context) -> Limits:
-        return self._totals(
-            context, context.bank.items.item_curves(context.thetas(self.expected_score)).expected[0]
-        )
+        return self._totals(context, context.bank.items.item_curves(context.thetas(self.expected_score)).expected[0])
 
 
 class Enemies(Rule):
@@ -202,9 +196,7 @@ class Enemies(Rule):
         ]
         for label in groups:
             if (parts := label.replace(";", ",").split(","))[1:] and any(p.strip() in groups for p in parts):
-                raise InputError(
-                    f"{self.enemies} holds {label!r}, which looks like several labels; part them with |"
-                )
+                raise InputError(f"{self.enemies} holds {label!r}, which looks like several labels; part them with |")
         group, item = np.array(pairs, dtype=int).reshape(-1, 2).T
         members = membership(group, item, (len(groups), len(table)))
         ones = np.ones(len(groups))

@@ -35,9 +35,7 @@ def compile_problem(requirements: Requirements) -> Problem:
     max_uses[compiler.units.items @ ~bank.eligible > 0] = 0
     max_uses = np.minimum(max_uses, np.append(max_uses, blueprint.forms)[compiler.units.stimulus])
     blocks = tuple(range(blueprint.forms))
-    binds = (
-        limit is not None and limit < blueprint.length and (max_uses * (compiler.units.size > 0)).max() > 1
-    )
+    binds = limit is not None and limit < blueprint.length and (max_uses * (compiler.units.size > 0)).max() > 1
     return Problem(
         units=compiler.units,
         pools=(Pool("operational", np.minimum(max_uses, blueprint.forms)),),
@@ -62,9 +60,7 @@ class _Compiler:
         set_of[sets.indices] = sets.tocoo().row
         single = np.arange(size) if self.per_set else np.flatnonzero(set_of < 0)
         stimulus = np.where(set_of[single] < 0, -1, len(single) + set_of[single])
-        items = vstack(
-            [eye_array(size, format="csr")[single], csr_array(sets.shape) if self.per_set else sets]
-        )
+        items = vstack([eye_array(size, format="csr")[single], csr_array(sets.shape) if self.per_set else sets])
         self.units = Units(csr_array(items), np.append(stimulus, np.full(count, -1)))
         self.set_units = csr_array(hstack([csr_array((count, len(single))), eye_array(count)]))
 
@@ -101,9 +97,7 @@ class _Compiler:
         self.rows.add("items per set", members - most * self.set_units, self.each_form, high=0, labels=names)
         # Implied in integers, but it tightens the relaxation a great deal.
         each, needing = eye_array(len(self.units), format="csr"), np.flatnonzero(self.units.stimulus >= 0)
-        self.rows.add(
-            "items per set", each[needing] - each[self.units.stimulus[needing]], self.each_form, high=0
-        )
+        self.rows.add("items per set", each[needing] - each[self.units.stimulus[needing]], self.each_form, high=0)
 
     def add_parallel(self) -> None:
         requirements = self.requirements
@@ -113,9 +107,7 @@ class _Compiler:
             policy = requirements.conventions.raw_cut
             for name, cut in requirements.thetas.cuts.items():
                 expected = requirements.bank.items.item_curves(cut).expected[0]
-                self._add_window(
-                    "same raw cut", f"at {name}", expected, *RAW_CUT_WINDOWS[policy], integer=True
-                )
+                self._add_window("same raw cut", f"at {name}", expected, *RAW_CUT_WINDOWS[policy], integer=True)
 
     def add_objective(self) -> None:
         cuts = self.requirements.thetas.cuts

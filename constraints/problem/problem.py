@@ -79,7 +79,7 @@ class Rows:
         return np.asarray((csr_array(self.scopes) @ (csr_array(selection) @ self._by_unit)).toarray())
 
     def shift(self, auxiliaries: Floats) -> Floats:
-        return self.factor * np.append(auxiliaries, 0.0)[self.auxiliary]
+        return np.asarray(self.factor * np.append(auxiliaries, 0.0)[self.auxiliary])
 
     @cached_property
     def _by_unit(self) -> csr_array:
@@ -106,9 +106,7 @@ class RowsBuilder:
         factor: float = -1.0,
     ) -> None:
         """Rows that each hold in each of the scopes."""
-        matrix = csr_array(
-            coefficients if isinstance(coefficients, csr_array) else np.atleast_2d(coefficients)
-        )
+        matrix = csr_array(coefficients if isinstance(coefficients, csr_array) else np.atleast_2d(coefficients))
         size, start = matrix.shape[0], len(self._names)
         self._names += [(rule, label) for label in labels or [""] * size]
         self._coefficients.append(matrix)
@@ -155,36 +153,28 @@ class Problem:
 
     def uses(self, selection: Mask) -> Ints:
         """Indexed [pool, unit]."""
-        return np.array(
-            [selection[np.equal(self.blocks, pool)].sum(axis=0) for pool in range(len(self.pools))]
-        )
+        return np.array([selection[np.equal(self.blocks, pool)].sum(axis=0) for pool in range(len(self.pools))])
 
     def shared(self, selection: Mask) -> Ints:
         """The items that each two blocks share, where overlap is limited."""
         shared = np.zeros((len(self.blocks),) * 2, dtype=int)
         if self.overlap:
             held = csr_array(selection[list(self.overlap.blocks)], dtype=int)
-            shared[np.ix_(self.overlap.blocks, self.overlap.blocks)] = (
-                (held * self.units.size) @ held.T
-            ).toarray()
+            shared[np.ix_(self.overlap.blocks, self.overlap.blocks)] = ((held * self.units.size) @ held.T).toarray()
             np.fill_diagonal(shared, 0)
         return shared
 
     def auxiliary_range(self, totals: Floats) -> tuple[Floats, Floats]:
         """The lowest and highest value of each auxiliary that its rows allow; they cross if there is none."""
         rows = self.rows
-        low, high = (
-            np.array([getattr(y, end) for y in self.auxiliaries], dtype=float) for end in ("low", "high")
-        )
+        low, high = (np.array([getattr(y, end) for y in self.auxiliaries], dtype=float) for end in ("low", "high"))
         for r in np.flatnonzero((rows.auxiliary >= 0) & rows.holds.any(axis=0)):
             held, k = totals[rows.holds[:, r], r], rows.auxiliary[r]
             ends = (rows.low[r] - held.min()) / rows.factor[r], (rows.high[r] - held.max()) / rows.factor[r]
             least, most = ends if rows.factor[r] > 0 else ends[::-1]
             low[k], high[k] = max(low[k], least), min(high[k], most)
         whole = [y.integer for y in self.auxiliaries]
-        return np.where(whole, np.ceil(low - TOLERANCE), low), np.where(
-            whole, np.floor(high + TOLERANCE), high
-        )
+        return np.where(whole, np.ceil(low - TOLERANCE), low), np.where(whole, np.floor(high + TOLERANCE), high)
 
     def best_auxiliaries(self, selection: Mask) -> Floats | None:
         """The auxiliaries' best values for this selection, or None if it breaks any limit."""
@@ -212,6 +202,4 @@ class Problem:
 
     def items(self, selection: Mask) -> list[Ints]:
         """Each form's items, as rising indexes into the bank."""
-        return [
-            np.sort(self.units.items[np.nonzero(selection[list(blocks)])[1]].indices) for blocks in self.forms
-        ]
+        return [np.sort(self.units.items[np.nonzero(selection[list(blocks)])[1]].indices) for blocks in self.forms]

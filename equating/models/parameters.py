@@ -115,9 +115,7 @@ def items_from_columns(
     stated = column_d[scaled & ~np.isnan(column_d)]
     common = D if D is not None or not len(stated) else float(stated[0])
     if common is not None:
-        refuse(
-            scaled & (abs(column_d - common) > 0), f"D is {{value:g}} here but {common:g} elsewhere", column_d
-        )
+        refuse(scaled & (abs(column_d - common) > 0), f"D is {{value:g}} here but {common:g} elsewhere", column_d)
         if not 0 < common < np.inf:
             problems.add(f"D is {common:g}; it must be above 0, and is usually 1 or 1.7")
     if D is None and (unstated := scaled & np.isnan(column_d)).any():

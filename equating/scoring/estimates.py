@@ -29,7 +29,7 @@ def inverse_tcc(items: Items, raw: Ints, conventions: Conventions) -> Estimates:
 
     # On the log-odds scale the curve is nearly straight, even in its tails, so Newton needs few steps.
     def log_odds(score: Floats) -> Floats:
-        return np.log(np.maximum(score - chance, 1e-300) / np.maximum(top - score, 1e-300))
+        return np.asarray(np.log((score - chance).clip(1e-300) / (top - score).clip(1e-300)))
 
     def curve(theta: Floats, rows: Ints) -> tuple[Floats, Floats]:
         expected, gradient, information[rows] = items.curves(theta)

@@ -28,9 +28,7 @@ class Scale(Settings):
         if not (len(self.through) >= 2 and not any(line)) and not (all(line) and not self.through):
             raise ValueError("give either slope and intercept, or two or more points in through")
         if any(a[0] >= b[0] or a[1] >= b[1] for a, b in pairwise(sorted(self.through))):
-            raise ValueError(
-                "the points in through must have different thetas, and scores that rise with them"
-            )
+            raise ValueError("the points in through must have different thetas, and scores that rise with them")
         if self.lowest is not None and self.highest is not None and self.lowest >= self.highest:
             raise ValueError("lowest must be below highest")
         if self.pin_ends and None in (self.lowest, self.highest):

@@ -53,7 +53,7 @@ def score_table(
         "theta": theta,
         "se": se,
         "scale_unrounded": unrounded,
-        "scale": pd.array(reported, dtype="Int64"),
+        "scale": pd.Series(reported).astype("Int64"),
         "scale_se": se * slope,
         "level": np.array(_levels(list(named)))[level],
         "note": ["; ".join(note for note, on in notes.items() if on[row]) for row in range(len(raw))],
@@ -109,7 +109,7 @@ def _raw_cut(items: Items, raw: Ints, theta: Floats, name: str, cut: float, conv
 def _report(scale: Scale, theta: Floats, level: Ints, cuts: list[float]) -> tuple[Ints, dict[str, Mask]]:
     """Reported scores, which always agree with the level, and the rows that each step changed."""
     rounded = scale.rounded(theta)
-    clipped = rounded.clip(scale.lowest, scale.highest)
+    clipped = np.clip(rounded, scale.lowest, scale.highest)
     edges = np.concatenate([[-np.inf], scale.cut_scores(cuts), [np.inf]])
     held = clipped.clip(edges[level], edges[level + 1] - 1).astype(int)
     reported = held.copy()

@@ -64,9 +64,7 @@ def test_a_free_calibration_needs_its_scale_confirmed(project, ata_command, tmp_
     assert ata_command("build", project(SPEC + line, bank), "--out", tmp_path / "out")[0] == status
 
 
-@pytest.mark.parametrize(
-    ("words", "message"), [(["--gap=-1"], "--gap"), (["--time-limit", "0"], "--time-limit")]
-)
+@pytest.mark.parametrize(("words", "message"), [(["--gap=-1"], "--gap"), (["--time-limit", "0"], "--time-limit")])
 def test_bad_options_are_named(project, ata_command, tmp_path, words, message):
     status, _, errors = ata_command("build", project(), "--out", tmp_path / "out", *words)
     assert status == 2 and message in errors

@@ -55,11 +55,7 @@ def test_a_shared_block_and_two_classes_match_exhaustive_search(route, targets, 
         list(combinations(range(4, 11), 2)),
     ]
     totals = np.array(
-        [
-            [values[[*common, *own]].sum() for own in (a, b)]
-            for common, a, b in product(*choices)
-            if a[0] not in b
-        ]
+        [[values[[*common, *own]].sum() for own in (a, b)] for common, a, b in product(*choices) if a[0] not in b]
     )
     best = abs(totals - list(targets.values())).max(axis=1).min() if targets else totals.min(axis=1).max()
 
@@ -87,7 +83,5 @@ def test_the_search_closes_the_gap_on_a_large_anchored_design(targets):
     assert [len(form) for form in forms] == list(lengths)
     assert len(set.intersection(*map(set, forms))) == 8
     if targets:
-        assert max(abs(values[form].sum() - targets[len(form)]) for form in forms) == pytest.approx(
-            found.objective
-        )
+        assert max(abs(values[form].sum() - targets[len(form)]) for form in forms) == pytest.approx(found.objective)
         assert found.gap == pytest.approx(found.objective - found.bound)

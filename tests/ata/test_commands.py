@@ -27,9 +27,7 @@ def test_build_writes_the_documented_files(built):
         read(built / "tables.csv"),
         json.loads((built / "summary.json").read_text()),
     )
-    assert list(forms)[:4] == ["form", "position", "item_id", "role"] and {"b", "model", "D", "domain"} < set(
-        forms
-    )
+    assert list(forms)[:4] == ["form", "position", "item_id", "role"] and {"b", "model", "D", "domain"} < set(forms)
     assert " ".join(tables) == "form raw theta se scale_unrounded scale scale_se level fingerprint note"
     assert tables["raw"].tolist() == list("01234") * 2
     assert (read(built / "audit.csv")["met"] == "True").all()
@@ -47,7 +45,7 @@ def test_build_writes_the_documented_files(built):
 
 
 def test_the_workbook_holds_the_same_tables(built):
-    book = CalamineWorkbook.from_path(built / "forms.xlsx")
+    book = CalamineWorkbook.from_path(built / "forms.xlsx", load_merged_cells=False)
     for sheet, name, text, number in (
         ("Forms", "forms.csv", "domain", "b"),
         ("Score tables", "tables.csv", "level", "theta"),
@@ -64,7 +62,7 @@ def test_users_text_stays_text(project, ata_command, tmp_path):
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;=1+1 &amp;" in page and "<b>=1" not in page
     assert not re.search(r"https?:|<script|<link|src=", page)
-    book = CalamineWorkbook.from_path(tmp_path / "out/forms.xlsx")
+    book = CalamineWorkbook.from_path(tmp_path / "out/forms.xlsx", load_merged_cells=False)
     assert "=1+3" in [row[2] for row in book.get_sheet_by_name("Forms").to_python()]
     assert '<b>=1+1 & "more"' in [row[0] for row in book.get_sheet_by_name("Rules").to_python()]
     assert ata.verify(tmp_path / "out") == []
@@ -75,9 +73,7 @@ def test_forms_are_replaced_only_by_force_and_only_by_forms(built, project, ata_
     before = {path: path.read_bytes() for path in built.iterdir()}
     status, _, message = ata_command("build", project(), "--out", built)
     assert status == 2 and "--force" in message
-    assert (
-        ata_command("build", project(SPEC.replace("forms: 2", "forms: 3")), "--out", built, "--force")[0] == 1
-    )
+    assert ata_command("build", project(SPEC.replace("forms: 2", "forms: 3")), "--out", built, "--force")[0] == 1
     assert {path: path.read_bytes() for path in built.iterdir()} == before
     assert ata_command("build", project(SPEC.replace("scoring:", "#")), "--out", built, "--force")[0] == 0
     assert {path.name for path in before} - {path.name for path in built.iterdir()} == {"domain_tables.csv"}
@@ -87,9 +83,7 @@ def test_forms_are_replaced_only_by_force_and_only_by_forms(built, project, ata_
     ("change", "option", "exit_status", "status"),
     [("forms: 3", 60, 1, "infeasible"), ("forms: 2", 1e-6, 3, "unknown")],
 )
-def test_a_build_without_forms_writes_none(
-    project, ata_command, tmp_path, change, option, exit_status, status
-):
+def test_a_build_without_forms_writes_none(project, ata_command, tmp_path, change, option, exit_status, status):
     spec = project(SPEC.replace("forms: 2", change))
     assert ata_command("build", spec, "--out", tmp_path / "out", "--time-limit", option)[0] == exit_status
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"report.html", "summary.json"}
@@ -110,9 +104,7 @@ def test_check_gives_a_builds_own_tables(built, project, ata_command, tmp_path):
 
 
 def test_check_names_what_hand_made_forms_break(project, ata_command, tmp_path):
-    forms = pd.DataFrame(
-        {"form": list("AAAABBBB"), "item_id": ["7", "q4", "q3", "q11", "7", "q7", "q9", "q8"]}
-    )
+    forms = pd.DataFrame({"form": list("AAAABBBB"), "item_id": ["7", "q4", "q3", "q11", "7", "q7", "q9", "q8"]})
     forms.to_csv(tmp_path / "hand.csv", index=False)
     assert ata_command("check", project(), tmp_path / "hand.csv", "--out", tmp_path / "out")[0] == 1
     broken = read(tmp_path / "out/audit.csv").query("met == 'False'")
@@ -126,9 +118,7 @@ def test_check_names_what_hand_made_forms_break(project, ata_command, tmp_path):
 
 
 def test_check_refuses_unknown_and_repeated_items(project):
-    with pytest.raises(
-        ata.InputError, match=r"(?s)row 3: item 'q3' is already on form 1.*row 1: item 'Q4'.*mean 'q4'"
-    ):
+    with pytest.raises(ata.InputError, match=r"(?s)row 3: item 'q3' is already on form 1.*row 1: item 'Q4'.*mean 'q4'"):
         ata.check(project(), pd.DataFrame({"form": 1, "item_id": ["Q4", "q3", "q3"]}))
 
 
@@ -181,9 +171,7 @@ def test_a_bank_on_a_reporting_metric_builds_the_same_forms():
     spec |= {"cut": 604, "population": {"mean": 620, "sd": 48}}
     spec["bank"]["metric"] = {"slope": 40, "intercept": 600}
     scaled = ata.build(spec, items=bank.assign(b=bank["b"].astype(float) * 40 + 600))
-    pd.testing.assert_frame_equal(
-        scaled.tables.drop(columns="fingerprint"), plain.tables.drop(columns="fingerprint")
-    )
+    pd.testing.assert_frame_equal(scaled.tables.drop(columns="fingerprint"), plain.tables.drop(columns="fingerprint"))
     assert scaled.summary.forms[0].accuracy == pytest.approx(plain.summary.forms[0].accuracy)
 
 
@@ -198,9 +186,7 @@ def test_init_writes_a_spec_that_builds_with_or_without_its_rules(project, ata_c
 
 
 @pytest.mark.parametrize("ending", ["mps", "lp"])
-def test_the_exported_model_has_the_same_optimum_in_another_solver(
-    built, project, ata_command, tmp_path, ending
-):
+def test_the_exported_model_has_the_same_optimum_in_another_solver(built, project, ata_command, tmp_path, ending):
     path = tmp_path / f"model.{ending}"
     assert ata_command("model", project(), "--out", path)[0] == 0
     names = read(tmp_path / f"model.{ending}.variables.csv")

@@ -49,9 +49,7 @@ def test_the_seed_alone_decides_the_forms(tmp_path):
     spec = write_case(CASE, tmp_path)
     one_core = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); os.cpu_count = lambda: 1"
     run = f"{one_core}; import ata; print(*ata.build({str(spec)!r}).forms['item_id'])"
-    alone = subprocess.run(
-        [sys.executable, "-c", run], capture_output=True, text=True, check=True
-    ).stdout.split()
+    alone = subprocess.run([sys.executable, "-c", run], capture_output=True, text=True, check=True).stdout.split()
     assert ata.build(spec).forms["item_id"].tolist() == alone
     assert ata.build(spec, Options(seed=1)).forms["item_id"].tolist() != alone
 

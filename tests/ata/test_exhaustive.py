@@ -27,25 +27,17 @@ def audited(requirements, forms):
     forms = {str(k): np.array(form) for k, form in enumerate(forms)}
     cuts = requirements.thetas.cuts
     try:
-        raw_cuts = {
-            name: score_table(requirements.bank.items[form], cuts).raw_cuts for name, form in forms.items()
-        }
+        raw_cuts = {name: score_table(requirements.bank.items[form], cuts).raw_cuts for name, form in forms.items()}
     except InputError:  # so short a form may not reach the cut, and then has no table
-        curves = {
-            name: requirements.bank.items[form].curves(list(cuts.values())) for name, form in forms.items()
-        }
-        raw_cuts = {
-            name: dict(zip(cuts, np.ceil(curve.expected), strict=True)) for name, curve in curves.items()
-        }
+        curves = {name: requirements.bank.items[form].curves(list(cuts.values())) for name, form in forms.items()}
+        raw_cuts = {name: dict(zip(cuts, np.ceil(curve.expected), strict=True)) for name, curve in curves.items()}
     return audit(requirements, forms, raw_cuts)["met"].all()
 
 
 def valid(bank, spec, forms):
     items = bank.to_dict("records")
     forms = [[items[i] for i in form] for form in forms]
-    return all(oracle.form_is_valid(form, items, spec) for form in forms) and oracle.forms_fit_together(
-        forms, spec
-    )
+    return all(oracle.form_is_valid(form, items, spec) for form in forms) and oracle.forms_fit_together(forms, spec)
 
 
 def test_the_problems_are_of_both_kinds():
@@ -92,7 +84,5 @@ def test_the_audit_judges_any_forms_as_the_oracle_does(seed):
     bank, spec, requirements, _, _ = case(seed)
     random = np.random.default_rng(seed)
     for _ in range(8):
-        forms = [
-            random.choice(len(requirements.bank), spec["length"], replace=False) for _ in range(spec["forms"])
-        ]
+        forms = [random.choice(len(requirements.bank), spec["length"], replace=False) for _ in range(spec["forms"])]
         assert audited(requirements, forms) == valid(bank, spec, forms)

@@ -19,13 +19,9 @@ def test_curves_match_the_textbook_formulas(seed):
     rows, items = mixed(seed)
     for theta in (-2.5, 0.3, 1.7):
         curves = items.item_curves(theta)
-        slopes = [
-            (oracle.expected(row, theta + 1e-5) - oracle.expected(row, theta - 1e-5)) / 2e-5 for row in rows
-        ]
+        slopes = [(oracle.expected(row, theta + 1e-5) - oracle.expected(row, theta - 1e-5)) / 2e-5 for row in rows]
         assert curves.expected[0] == pytest.approx([oracle.expected(row, theta) for row in rows])
-        assert curves.information[0] == pytest.approx(
-            [oracle.information(row, theta) for row in rows], abs=1e-7
-        )
+        assert curves.information[0] == pytest.approx([oracle.information(row, theta) for row in rows], abs=1e-7)
         assert curves.gradient[0] == pytest.approx(slopes, abs=1e-7)
         assert items.curves(theta).information == pytest.approx(curves.information.sum())
 
@@ -93,8 +89,7 @@ def test_lees_indices_match_a_simulation_of_two_sittings():
     theta = random.normal(0.3, 1.1, 60_000)
     below = items.probabilities(theta).cumsum(axis=0)[:-1]
     first, second = (
-        np.searchsorted(raw_cuts, (random.random(below.shape[1:]) > below).sum(axis=(0, 2)), side="right")
-        for _ in "12"
+        np.searchsorted(raw_cuts, (random.random(below.shape[1:]) > below).sum(axis=(0, 2)), side="right") for _ in "12"
     )
     found = lee(items, cuts, raw_cuts, Population(mean=0.3, sd=1.1))
     assert found.consistency == pytest.approx((first == second).mean(), abs=0.006)

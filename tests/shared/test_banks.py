@@ -12,9 +12,7 @@ def test_real_banks_reach_the_best_known_value(shared, name):
     default = ata.build(spec, items=bank).summary
     assert default.objective >= best * (1 - 0.002)
     assert default.bound >= best - 1e-6
-    assert (
-        ata.build(spec, ata.Options(gap=0, stop_at=best - 1e-6), items=bank).summary.objective >= best - 1e-6
-    )
+    assert ata.build(spec, ata.Options(gap=0, stop_at=best - 1e-6), items=bank).summary.objective >= best - 1e-6
 
 
 @pytest.mark.parametrize(

@@ -23,9 +23,7 @@ def published(shared, name):
 
 
 def with_steps(items):
-    return pd.DataFrame(
-        {name.replace("tau", "b"): items["b"] + items[name] for name in items if "tau" in name}
-    )
+    return pd.DataFrame({name.replace("tau", "b"): items["b"] + items[name] for name in items if "tau" in name})
 
 
 def assert_close(table, right, tolerance, shift=0, **columns):
@@ -40,9 +38,7 @@ def test_knox_cube(shared):
     table = ata.table(shared / "published/knox-cube/items-anchored.csv", model="rasch")
     assert_close(table, published(shared, "knox-cube/table-anchored.csv"), 5e-5, theta="theta")
     table = ata.table(published(shared, "knox-cube/items-free.csv").query("status == 1"), model="rasch")
-    assert_close(
-        table, published(shared, "knox-cube/table-manual-scorefile.csv"), 0.007, 3, theta="theta", se="se"
-    )
+    assert_close(table, published(shared, "knox-cube/table-manual-scorefile.csv"), 0.007, 3, theta="theta", se="se")
 
 
 def test_winsteps_anchored(shared):

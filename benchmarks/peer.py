@@ -1,0 +1,90 @@
+"""The textbook model on CBC, CP-SAT or HiGHS, each in its fastest setting, timed to a target.
+
+Usage: python -m benchmarks.peer SPEC SOLVER GAP SECONDS
+
+Prints a JSON line whenever the solver reports valid forms. Its clock leaves out reading the bank and building
+the model, and it has no audit, tables or report to write: all of that favours the peer.
+"""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pulp
+from ortools.sat.python import cp_model
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+from ata import InputError
+from ata.solvers import formulate
+from ata.solvers.cbc import model_file
+from ata.solvers.cpsat import to_cp_model
+from ata.workflows.job import load
+from constraints.problem import compile_problem
+
+
+def say(**event) -> None:
+    print(json.dumps(event), flush=True)
+
+
+def start():
+    say(started=True)
+    started = time.monotonic()
+    return lambda objective: say(objective=objective, seconds=time.monotonic() - started)
+
+
+def cpsat(model, seconds: float, gap: float) -> None:
+    class Watch(cp_model.CpSolverSolutionCallback):
+        def on_solution_callback(self) -> None:
+            found(self.objective_value / 1e9)
+
+    built, solver = to_cp_model(model), cp_model.CpSolver()
+    solver.parameters.num_workers, solver.parameters.max_time_in_seconds = 8, seconds
+    found = start()
+    solver.solve(built, Watch())
+
+
+def cbc(model, seconds: float, gap: float) -> None:
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "model.mps")).write_bytes(model_file(model, lp=False))
+        words = [
+            pulp.PULP_CBC_CMD.pulp_cbc_path,
+            path,
+            "-seconds",
+            str(seconds),
+            "-ratioGap",
+            str(gap),
+            "-solve",
+        ]
+        found = start()
+        for line in subprocess.Popen(words, stdout=subprocess.PIPE, text=True).stdout:
+            if value := re.search(r"Integer solution of (\S+)", line):
+                found(-float(value[1]))
+
+
+def highs(model, seconds: float, gap: float) -> None:
+    found = start()
+    result = milp(
+        -model.gain,
+        constraints=LinearConstraint(model.matrix, model.low, model.high),
+        integrality=model.integer,
+        bounds=Bounds(model.lower, model.upper),
+        options={"time_limit": seconds, "mip_rel_gap": gap},
+    )
+    if result.x is not None:
+        found(-result.fun)
+
+
+PEERS = {"cbc": cbc, "cpsat": cpsat, "highs": highs}
+
+if __name__ == "__main__":
+    spec, peer, gap, seconds = sys.argv[1:]
+    try:
+        whole = formulate(compile_problem(load(spec).requirements))
+    except InputError:
+        say(too_large=True)
+    else:
+        PEERS[peer](whole, float(seconds), float(gap))
