@@ -13,7 +13,7 @@ from equating.base import Floats
 
 _FIRST_GAP = 0.002  # the first target lies this far below the LP, or lower if less is asked
 _ATTEMPT = 3  # rounds, until attempts begin to fail
-_PATIENCE = 400  # rounds without progress before the solvers are called, and then the run ends
+_PATIENCE = 300  # rounds without progress before the solvers are called, and then the run ends
 _CORE = 1.3  # times the LP's choice of units, until attempts begin to fail
 _TRUST = 0.04
 _MENDS = 3

@@ -254,7 +254,7 @@ def _can_take(c: Columns, h: Hand, b: int, u: int) -> bool:
 
 
 @_inner
-def _source(h: Hand, x: Scratch, b: int, u: int) -> int:
+def _source(h: Hand, x: Scratch, b: int, u: int) -> Any:
     """Where block b can get a unit: the bank, another active block, or (b itself) nowhere."""
     spare, active = h.spare[h.pool[b], u], len(h.length)
     if spare > 0 and _random(x.random, 4):

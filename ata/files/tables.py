@@ -112,11 +112,14 @@ def _records(text: str, mark: str, strict: bool) -> Iterator[list[str]]:
 
 def _read_workbook(path: Path, expected: Collection[str], sheet: str | None) -> Table:
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"{path} has no sheet {sheet!r}; {suggest(sheet, book.sheet_names)}")
         names = [sheet] if sheet else book.sheet_names
-        grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+        grids = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in names
+        }
     except CalamineError as error:
         raise InputError(f"{path} is not a workbook that can be read ({error}); save it again as .xlsx") from None
     headers = {name: row for name, grid in grids.items() if (row := _header_row(grid, expected)) is not None}

@@ -16,7 +16,6 @@ import pulp
 from ata.solvers.milp import Budget, Milp, Outcome, Stop
 
 _SCALE = 1000.0  # of the objective: CBC's cutoff increment and its printed bound are absolute
-_NODES_PER_WORK = 1000
 _GRACE = 0.5  # seconds for CBC to write what it has, once told to stop
 
 
@@ -39,11 +38,12 @@ def solve(milp: Milp, budget: Budget) -> Outcome:
         options = {
             "timeMode": "elapsed",
             "seconds": min(max(budget.stop.seconds_left, 0.01), 1e8),
-            "maxNodes": int(min(budget.work * _NODES_PER_WORK, 2**31 - 1)),
+            "maxNodes": int(min(budget.work * _nodes_per_work(milp), 2**31 - 1)),
             "ratioGap": budget.gap,
             "allowableGap": max(budget.absolute_gap, 1e-8) * _SCALE,
             "randomCbcSeed": budget.seed % (2**31 - 1) + 1,  # 0 would mean the time of day
         }
+        options |= {"passCuts": 5} if np.isfinite(budget.work) else {}
         words = [word for name, value in options.items() for word in (f"-{name}", str(value))]
         # Preprocessing is the least trusted part of CBC, but without it 2.10 crashes on some infeasible models.
         solution.touch()
@@ -70,6 +70,11 @@ def solve(milp: Milp, budget: Budget) -> Outcome:
     proved = finished and status.startswith("optimal")
     closed_gap = re.search(r"Exiting as integer gap of (\S+)", printed)
     return Outcome(values, objective + (float(closed_gap[1]) / _SCALE if closed_gap else 0) if proved else np.inf)
+
+
+def _nodes_per_work(milp: Milp) -> float:
+    """CBC counts only nodes, and a node's cost grows with the model."""
+    return float(2e6 / (milp.matrix.nnz + len(milp.low) ** 2 / 10 + 100))
 
 
 def _run(command: list[str], log: Path, stop: Stop) -> None:

@@ -45,12 +45,12 @@ def test_build_writes_the_documented_files(built):
 
 
 def test_the_workbook_holds_the_same_tables(built):
-    book = CalamineWorkbook.from_path(built / "forms.xlsx", load_merged_cells=False)
+    book = CalamineWorkbook.from_path(built / "forms.xlsx")
     for sheet, name, text, number in (
         ("Forms", "forms.csv", "domain", "b"),
         ("Score tables", "tables.csv", "level", "theta"),
     ):
-        header, *rows = book.get_sheet_by_name(sheet).to_python()
+        header, *rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python()
         ours, right = pd.DataFrame(rows, columns=header), read(built / name)
         assert ours[text].tolist() == right[text].tolist()
         assert ours[number].tolist() == pytest.approx(right[number].astype(float).tolist())
@@ -62,9 +62,11 @@ def test_users_text_stays_text(project, ata_command, tmp_path):
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;=1+1 &amp;" in page and "<b>=1" not in page
     assert not re.search(r"https?:|<script|<link|src=", page)
-    book = CalamineWorkbook.from_path(tmp_path / "out/forms.xlsx", load_merged_cells=False)
-    assert "=1+3" in [row[2] for row in book.get_sheet_by_name("Forms").to_python()]
-    assert '<b>=1+1 & "more"' in [row[0] for row in book.get_sheet_by_name("Rules").to_python()]
+    book = CalamineWorkbook.from_path(tmp_path / "out/forms.xlsx")
+    assert "=1+3" in [row[2] for row in book.get_sheet_by_name("Forms", load_merged_cells=False).to_python()]
+    assert '<b>=1+1 & "more"' in [
+        row[0] for row in book.get_sheet_by_name("Rules", load_merged_cells=False).to_python()
+    ]
     assert ata.verify(tmp_path / "out") == []
 
 
