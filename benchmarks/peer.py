@@ -19,7 +19,7 @@ from ortools.sat.python import cp_model
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from ata import InputError
-from ata.solvers import formulate
+from ata.solvers import Stop, formulate
 from ata.solvers.cbc import model_file
 from ata.solvers.cpsat import to_cp_model
 from ata.workflows.job import load
@@ -41,7 +41,7 @@ def cpsat(model, seconds: float, gap: float) -> None:
         def on_solution_callback(self) -> None:
             found(self.objective_value / 1e9)
 
-    built, solver = to_cp_model(model), cp_model.CpSolver()
+    built, solver = to_cp_model(model, Stop()), cp_model.CpSolver()
     solver.parameters.num_workers, solver.parameters.max_time_in_seconds = 8, seconds
     found = start()
     solver.solve(built, Watch())

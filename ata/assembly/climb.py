@@ -3,6 +3,7 @@
 from concurrent.futures import Executor
 
 import numpy as np
+from numba.core.event import install_timer
 
 from ata.assembly.bound import Guide
 from ata.assembly.record import Record
@@ -23,7 +24,14 @@ class Climb:
     def __init__(self, record: Record, guide: Guide, threads: Executor) -> None:
         self.record, self.problem, self.guide = record, record.problem, guide
         self.random = np.random.default_rng(record.options.seed)
-        self.search = Search(self.problem, guide, self.random, threads)
+        left = record.stop.seconds_left
+
+        def allow(compiling: float) -> None:
+            # This happens once on a machine, and would otherwise leave a short run with nothing to show.
+            record.stop.deadline += compiling * (compiling > left / 2)
+
+        with install_timer("numba:compile", allow):
+            self.search = Search(self.problem, guide, self.random, threads)
         self.ideal = self.problem.choose(*self.problem.auxiliary_range(guide.totals(self.problem.rows)))
         self.auxiliaries = self.ideal
         self.top = float((self.problem.gains * self.ideal).sum())

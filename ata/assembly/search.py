@@ -57,6 +57,7 @@ class Search:
         )
         self._rank = self._ranks()
         self._per_gain = self._penalty_per_gain()
+        self._load_kernel()
 
     def restart(self) -> None:
         problem = self.problem
@@ -113,14 +114,14 @@ class Search:
             groups.append(_Group(blocks, next(shares), next(shares), self.random.spawn(1)[0]))
         return groups
 
-    def _run(self, group: _Group, plan: _Round) -> _Found:
+    def _run(self, group: _Group, plan: _Round, work: int = _WORK) -> _Found:
         weights = self.problem.rows.scopes
         scopes = np.flatnonzero(weights[:, group.blocks].any(axis=1))
         involved = weights[scopes].any(axis=0) | self.shared_weight[group.blocks].any(axis=0)
         blocks = np.concatenate([group.blocks, np.setdiff1d(np.flatnonzero(involved), group.blocks)])
         sheet, hand = self._sheet(scopes, blocks, plan), self._hand(group, len(blocks), plan)
         scratch = kernel.scratch(hand, int(group.random.integers(2**63)))
-        work = _WORK * max(len(group.blocks), 5)
+        work *= max(len(group.blocks), 5)
         faults = kernel.search(self.layout.columns, sheet, hand, scratch, self.selection[blocks], work)
         return _Found(faults, hand, sheet, blocks, scopes)
 
@@ -166,6 +167,12 @@ class Search:
             stimuli=np.flatnonzero(np.append(reachable & (size == 0), True)),
             moved=np.zeros(len(size) + 1, dtype=np.int64),
         )
+
+    def _load_kernel(self) -> None:
+        """Search one block with no limits, so that any compiling is done here and now."""
+        free, unused = np.full(self.weight.shape, _FAR), 0 * self._max_uses
+        group = _Group(np.arange(1), unused, unused, np.random.default_rng(0))
+        self._run(group, _Round(-free, free, self._rank < 0, self._worth, 0.0), work=0)
 
     def _ranks(self) -> Floats:
         """Each unit's place in the order of reduced cost, as a multiple of the LP's choice (and a margin)."""

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from ortools.sat.python import cp_model
 
-from ata.solvers.milp import Budget, Milp, Outcome
+from ata.solvers.milp import Budget, Milp, Outcome, Stop
 from equating.base import TOLERANCE, Floats, Ints
 
 _GRID = 1e9  # steps in one unit of a continuous variable
@@ -29,7 +29,9 @@ def solve(milp: Milp, budget: Budget) -> Outcome:
         parameters.max_deterministic_time = budget.work
     else:
         parameters.num_workers, parameters.interleave_search = 8, True
-    model = to_cp_model(milp)
+    model = to_cp_model(milp, budget.stop)
+    if budget.stop:
+        return Outcome(None, np.inf)
     parameters.max_time_in_seconds = min(max(budget.stop.seconds_left, 0.0), 1e8)
     with ThreadPoolExecutor(1) as thread:
         run = thread.submit(solver.solve, model)
@@ -45,12 +47,14 @@ def solve(milp: Milp, budget: Budget) -> Outcome:
     return Outcome(values, (solver.best_objective_bound + abs(milp.gain).sum()) / _GRID)
 
 
-def to_cp_model(milp: Milp) -> cp_model.CpModel:
+def to_cp_model(milp: Milp, stop: Stop) -> cp_model.CpModel:
     model = cp_model.CpModel()
     proto, steps = model.proto, np.where(milp.integer, 1, _GRID)
     for low, high in zip(np.floor(milp.lower * steps).tolist(), np.ceil(milp.upper * steps).tolist(), strict=True):
         proto.variables.add().domain.extend([int(low), int(high)])
     for r, (start, end) in enumerate(pairwise(milp.matrix.indptr.tolist())):
+        if stop:
+            break
         columns = milp.matrix.indices[start:end]
         for whole, low, high in _outward(milp, columns, milp.matrix.data[start:end], milp.low[r], milp.high[r]):
             linear = proto.constraints.add().linear
