@@ -22,7 +22,7 @@ from benchmarks.cases import CASES, write_case
 
 PEERS = ("cbc", "cpsat", "highs")
 MARGIN = 10  # a peer that has not arrived after this many times our time is stopped
-SETUP = 120  # seconds that a peer may take to build its model, which are not counted
+SETUP = 60  # seconds that a peer may take to build its model, which are not counted
 
 
 def build(spec: Path, *options: object) -> dict:

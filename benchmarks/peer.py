@@ -7,10 +7,12 @@ the model, and it has no audit, tables or report to write: all of that favours t
 """
 
 import json
+import os
 import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,6 +26,8 @@ from ata.solvers.cbc import model_file
 from ata.solvers.cpsat import to_cp_model
 from ata.workflows.job import load
 from constraints.problem import compile_problem
+
+GRID = 1e5  # CP-SAT is quicker with coarser integers than the product needs for its proofs
 
 
 def say(**event) -> None:
@@ -39,9 +43,9 @@ def start():
 def cpsat(model, seconds: float, gap: float) -> None:
     class Watch(cp_model.CpSolverSolutionCallback):
         def on_solution_callback(self) -> None:
-            found(self.objective_value / 1e9)
+            found(self.objective_value / GRID)
 
-    built, solver = to_cp_model(model, Stop()), cp_model.CpSolver()
+    built, solver = to_cp_model(model, Stop(), GRID), cp_model.CpSolver()
     solver.parameters.num_workers, solver.parameters.max_time_in_seconds = 8, seconds
     found = start()
     solver.solve(built, Watch())
@@ -60,9 +64,13 @@ def cbc(model, seconds: float, gap: float) -> None:
             "-solve",
         ]
         found = start()
-        for line in subprocess.Popen(words, stdout=subprocess.PIPE, text=True).stdout:
-            if value := re.search(r"Integer solution of (\S+)", line):
-                found(-float(value[1]))
+        log, terminal = os.openpty()  # into a pipe, CBC would hold its lines back
+        subprocess.Popen(words, stdout=terminal)
+        os.close(terminal)
+        with suppress(OSError):
+            for line in os.fdopen(log):
+                if value := re.search(r"Integer solution of (\S+)", line):
+                    found(-float(value[1]))
 
 
 def highs(model, seconds: float, gap: float) -> None:

@@ -39,9 +39,6 @@ def pooled_bound(record: Record) -> Guide:
         pooled = pool(problem, count_overlap=True)
         relaxation = relax(pooled.milp, record.stop)
     record.prove(relaxation.bound)
-    if relaxation.bound == -np.inf:
-        origins = pooled.milp.origin[abs(relaxation.duals) > 1e-7]
-        record.clash = tuple(pooled.names[r] for r in np.unique(origins[origins >= 0]))
     crowding = float(relaxation.duals[pooled.milp.origin == len(problem.rows)].sum())
     return Guide(
         pooled.classes,

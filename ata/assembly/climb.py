@@ -41,7 +41,8 @@ class Climb:
     def run(self, use_solvers: bool) -> None:
         record = self.record
         worthwhile = max(record.options.gap * self.unit / 20, PRECISION)
-        step = _FIRST_GAP * self.unit  # below the LP while nothing is valid, and then above the best
+        # Below the LP while nothing is valid, and then above the best.
+        step = max(_FIRST_GAP * self.unit, self.top - record.goal)
         failures, effort, mark, marked_at = 0, 1.0, record.value, 0
         while not record.done:
             found = record.selection is not None

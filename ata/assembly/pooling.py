@@ -22,7 +22,6 @@ class Pooled:
     classes: Ints  # of each block
     column_class: Ints
     units: int
-    names: list[tuple[str, str]]  # of the rows that `milp.origin` points to
 
     def by_class(self, of_columns: Floats) -> Floats:
         """Column values, summed to [class, unit]."""
@@ -52,7 +51,7 @@ def pool(problem: Problem, count_overlap: bool = False) -> Pooled:
         copies = np.append(copies, 1)
     summed = replace(problem, blocks=tuple(pools[source].tolist()), forms=(), rows=rows, overlap=None)
     milp = formulate(summed, upper, copies=copies)
-    return Pooled(milp, classes, source[milp.block], len(problem.units), rows.names)
+    return Pooled(milp, classes, source[milp.block], len(problem.units))
 
 
 def overlap_may_bind(problem: Problem, pooled: Pooled, uses: Floats) -> bool:

@@ -33,7 +33,6 @@ class Assembly:
     bound: float | None
     gap: float | None
     stopped_by: Reason | None  # None while the run goes on
-    clash: tuple[tuple[str, str], ...] = ()  # the rows of a proof of infeasibility, where there is one
 
 
 Progress = Callable[[str, Assembly], None]  # what the engine is doing, and where it stands
@@ -46,7 +45,6 @@ class Record:
         self.problem, self.options, self.stop, self._progress = problem, options, stop, progress
         self.selection: Mask | None = None
         self.value = -np.inf
-        self.clash: tuple[tuple[str, str], ...] = ()
         self._bounds = [np.inf]
 
     def offer(self, selection: Mask | None) -> bool:
@@ -105,7 +103,7 @@ class Record:
             if self.value >= self.bound - self._allowance:
                 status = "optimal" if distance <= PRECISION else "within_gap"
         objective, bound = sense * self.value if found else None, sense * self.bound if bounded else None
-        return Assembly(self.selection, status, objective, bound, gap, stopped_by, self.clash)
+        return Assembly(self.selection, status, objective, bound, gap, stopped_by)
 
     @property
     def _allowance(self) -> float:

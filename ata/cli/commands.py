@@ -71,6 +71,8 @@ def _finish(result: "ata.Result", arguments: Namespace) -> int:
     with stop_on_ctrl_c(Stop()):  # one Ctrl-C must not cost the forms that have been found
         written = ata.write(result, arguments.out, force=arguments.force)
     _say(result.verdict, result.quality, *result.summary.notes)
+    for heading, lines in result.summary.diagnosis.sections() if result.summary.diagnosis else ():
+        _say(heading, *(f"  {line}" for line in lines))
     if result.status == "rules_broken":
         broken = result.audit[~result.audit["met"]].drop(columns="met").head(_LISTED)
         _say(*broken.to_string(index=False, na_rep="", float_format="{:g}".format).splitlines())

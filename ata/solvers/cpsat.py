@@ -47,37 +47,37 @@ def solve(milp: Milp, budget: Budget) -> Outcome:
     return Outcome(values, (solver.best_objective_bound + abs(milp.gain).sum()) / _GRID)
 
 
-def to_cp_model(milp: Milp, stop: Stop) -> cp_model.CpModel:
+def to_cp_model(milp: Milp, stop: Stop, grid: float = _GRID) -> cp_model.CpModel:
     model = cp_model.CpModel()
-    proto, steps = model.proto, np.where(milp.integer, 1, _GRID)
+    proto, steps = model.proto, np.where(milp.integer, 1, grid)
     for low, high in zip(np.floor(milp.lower * steps).tolist(), np.ceil(milp.upper * steps).tolist(), strict=True):
         proto.variables.add().domain.extend([int(low), int(high)])
     for r, (start, end) in enumerate(pairwise(milp.matrix.indptr.tolist())):
         if stop:
             break
         columns = milp.matrix.indices[start:end]
-        for whole, low, high in _outward(milp, columns, milp.matrix.data[start:end], milp.low[r], milp.high[r]):
+        for whole, low, high in _outward(milp, columns, milp.matrix.data[start:end], milp.low[r], milp.high[r], grid):
             linear = proto.constraints.add().linear
             linear.vars.extend(columns.tolist())
             linear.coeffs.extend(whole.astype(np.int64).tolist())
             linear.domain.extend([int(max(np.ceil(low), -_HUGE)), int(min(np.floor(high), _HUGE))])
     columns, objective = np.flatnonzero(milp.gain), proto.floating_point_objective
     objective.vars.extend(columns.tolist())
-    objective.coeffs.extend((milp.gain * _GRID / steps)[columns].tolist())
+    objective.coeffs.extend((milp.gain * grid / steps)[columns].tolist())
     objective.maximize = True
     return model
 
 
 def _outward(
-    milp: Milp, columns: Ints, values: Floats, low: float, high: float
+    milp: Milp, columns: Ints, values: Floats, low: float, high: float, grid: float
 ) -> Iterator[tuple[Floats, float, float]]:
     """Integer rows that every solution of this row meets. Only auxiliaries are ever negative."""
     continuous = ~milp.integer[columns]
     if continuous.any():
-        scale, room = _GRID / abs(values[continuous][0]), 1.0  # the variable itself is rounded by up to 1
+        scale, room = grid / abs(values[continuous][0]), 1.0  # the variable itself is rounded by up to 1
         scaled = np.where(continuous, np.sign(values), values * scale)
     else:
-        finest = min(_GRID, 10 ** np.floor(np.log10(1e16 / abs(values * milp.upper[columns]).sum())))
+        finest = min(grid, 10 ** np.floor(np.log10(1e16 / abs(values * milp.upper[columns]).sum())))
         decimals = (10.0**power for power in range(7))
         scale = next(
             (s for s in decimals if s < finest and abs(values * s - (values * s).round()).max() < 1e-9),

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ata.assembly import Assembly, Options, Progress, assemble
+from ata.assembly import Options, Progress, assemble
 from ata.files.folder import write_new
 from ata.files.tables import TableSource, csv_text
 from ata.solvers import Stop, formulate
+from ata.workflows.diagnosis import diagnose
 from ata.workflows.evaluate import evaluate, summarise
 from ata.workflows.job import Job, SpecSource, load
 from ata.workflows.result import Result
@@ -22,8 +23,7 @@ from constraints.problem import compile_problem
 from equating import InputError
 from equating.base import Ints
 
-_SECONDS_PER_CELL = 8e-6  # to tabulate and write one cell of output
-_NAMED = 12  # limits listed from a proof of infeasibility
+_SECONDS_PER_CELL = 3e-6  # to tabulate and write one cell of output
 
 
 def build(
@@ -55,7 +55,13 @@ def build(
             "options": options.model_dump(exclude={"seed"}),
         }
         if assembly.selection is None:
-            return Result(summarise(job, started, objective=None, notes=_why_not(assembly), **fields))
+            if assembly.status == "infeasible":
+                if progress:
+                    progress("finding why it is impossible", assembly)
+                fields["diagnosis"] = diagnose(job, options.solver, stop)
+            else:
+                fields["notes"] = ["Allow more time with --time-limit, or loosen the tightest rules."]
+            return Result(summarise(job, started, objective=None, **fields))
         forms = {str(k + 1): _in_order(job, held) for k, held in enumerate(problem.items(assembly.selection))}
         result = evaluate(job, forms, started, **fields)
     if not result.audit["met"].all():
@@ -110,11 +116,3 @@ def _in_order(job: Job, held: Ints) -> Ints:
     place = np.arange(len(held))
     place[sets.col] = first[sets.row]
     return held[np.argsort(place, kind="stable")]
-
-
-def _why_not(assembly: Assembly) -> list[str]:
-    if assembly.status == "unknown":
-        return ["Allow more time with --time-limit, or loosen the tightest rules."]
-    names = list(dict.fromkeys(f"{rule} ({label})" if label else rule for rule, label in assembly.clash))
-    more = f"; and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return [f"The proof rests on the bank, its reuse limits and: {'; '.join(names[:_NAMED])}{more}."] if names else []

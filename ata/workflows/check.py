@@ -78,7 +78,6 @@ def form_rows(listed: Table) -> dict[str, Ints]:
 
 def _bound(job: Job, forms: int) -> float:
     """What this many forms could reach at most, to set beside what they do."""
-    requirements = replace(job.requirements, blueprint=job.spec.model_copy(update={"forms": forms}))
-    record = Record(compile_problem(requirements), Options(), Stop())
+    record = Record(compile_problem(job.requirements.for_forms(forms)), Options(), Stop())
     pooled_bound(record)
     return record.bound

@@ -61,6 +61,8 @@ def evaluate(job: Job, forms: Mapping[str, Ints], started: float, **fields: Any)
     held_by = holdings(forms, len(bank))
     # The objective is read off the forms themselves, like everything else that is reported.
     objective = min(min(form.information.values()) for form in summaries)
+    if fields.get("bound") is not None:
+        fields["bound"] = max(fields["bound"], objective)  # the two sums may differ in their last digit
     tables = {
         "forms": _form_list(job, forms),
         "curves": _curves(job, list(forms), held_by),

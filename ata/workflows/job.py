@@ -10,6 +10,7 @@ from ata.files.tables import TableSource, as_table, csv_text, read_bytes
 from ata.spec import Spec, read_spec
 from constraints.bank import Bank
 from constraints.blueprint import Requirements, Thetas
+from constraints.blueprint.requirements import Place
 from equating import Scale
 from equating.errors import Problems
 
@@ -21,6 +22,7 @@ class Job:
     spec: Spec
     requirements: Requirements
     scale: Scale | None
+    place: Place
     inputs: dict[str, dict[str, str]]  # by role: the file's name and SHA-256
 
     @property
@@ -53,7 +55,7 @@ def load(spec: SpecSource, items: TableSource | None = None, also: Collection[st
         requirements = Requirements.bind(settings, bank, settings.conventions(), place)
     problems.check()
     inputs = {"spec": digest(file.path or settings), "bank": digest(source)}
-    return Job(settings, requirements, scale, inputs)
+    return Job(settings, requirements, scale, place, inputs)
 
 
 def digest(source: TableSource | Spec) -> dict[str, str]:

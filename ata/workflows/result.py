@@ -38,6 +38,71 @@ class Scoring(BaseModel):
     population: Population | None
 
 
+class Stated(BaseModel):
+    """One limit, as the spec states it."""
+
+    place: str
+    rule: str
+    detail: str
+    limits: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: " + ", ".join(filter(None, [self.rule, self.detail, self.limits]))
+
+
+class Change(Stated):
+    to: str
+    min: float | None = None
+    max: float | None = None
+
+
+class Order(BaseModel):
+    count: int
+    kind: str
+
+
+class Diagnosis(BaseModel):
+    given: str
+    clash: list[Stated]  # proved impossible together
+    irreducible: bool  # forms were built without each one of them
+    forms_built: int
+    forms_at_most: int
+    relaxation: list[Change]  # verified by building; empty if none was
+    items_to_write: list[Order]  # likewise
+
+    def sections(self) -> list[tuple[str, list[str]]]:
+        """In words: each heading with its list."""
+        several = "these limits clash" + (", and none can be left out" if self.irreducible else "")
+        cause = several if len(self.clash) > 1 else "this limit cannot be met" if self.clash else ""
+        built, most = self.forms_built, self.forms_at_most
+        if built == most:
+            supported = (
+                f"The bank supports {built} form{'s' * (built > 1)} under this spec, and no more."
+                if built
+                else "The bank supports no form under this spec."
+            )
+        else:
+            supported = f"The bank supports from {built} (built) to {most} (the limit proved) forms under this spec."
+        sections = [
+            (
+                f"For {self.given}, {cause}:" if cause else f"Even with no rules, it cannot make {self.given}.",
+                list(map(str, self.clash)),
+            ),
+            (supported, []),
+        ]
+        if self.relaxation:
+            sections.append(
+                ("It builds with these changes:", [f"{change} → {change.to}" for change in self.relaxation])
+            )
+        if self.items_to_write:
+            orders = [
+                f"{order.count} more item{'s' * (order.count > 1)}{' with ' * bool(order.kind)}{order.kind}"
+                for order in self.items_to_write
+            ]
+            sections.append(("It builds as it is if you write, otherwise fitting the blueprint:", orders))
+        return sections
+
+
 class Summary(BaseModel):
     format: Literal[1] = 1
     command: Literal["build", "check"]
@@ -54,6 +119,7 @@ class Summary(BaseModel):
     conventions: Scoring
     bank: dict[str, int]  # items, eligible, used
     notes: list[str] = []
+    diagnosis: Diagnosis | None = None
     forms: list[FormSummary] = []
 
 

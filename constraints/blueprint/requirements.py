@@ -29,6 +29,7 @@ class Spread:
     label: str
     values: Floats  # [item]
     within: float
+    keys: tuple[str, ...]  # in the blueprint
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,9 @@ class Requirements(Context):
     conventions: Conventions
     limits: list[Limits]  # hold on every form
     spreads: list[Spread]
+
+    def for_forms(self, forms: int) -> "Requirements":
+        return replace(self, blueprint=self.blueprint.model_copy(update={"forms": forms}))
 
     @classmethod
     def bind(
@@ -66,7 +70,7 @@ class Requirements(Context):
                     for name, theta in thetas.each(window.at).items():
                         values = getattr(bank.items.item_curves(theta), curve)[0]
                         title = f"parallel {key_name.replace('_', ' ')}"
-                        spreads.append(Spread(title, f"at {name}", values, window.within))
+                        spreads.append(Spread(title, f"at {name}", values, window.within, ("parallel", key_name)))
         if blueprint.parallel.raw_cut and (conventions.method != "tcc" or bank.items.weight.min() > 1):
             problems.add(
                 f"{place('parallel', 'raw_cut')}: raw_cut: same needs the scoring method tcc, and some items of "

@@ -1,0 +1,24 @@
+"""Why a spec cannot be met, and what would mend it. Clashes are proved, and mends are verified by building."""
+
+from ata.solvers import SolverName, Stop
+from ata.workflows.diagnosis.clash import find_clash
+from ata.workflows.diagnosis.mends import forms_supported, items_to_write, relaxation
+from ata.workflows.diagnosis.trials import Trials
+from ata.workflows.job import Job
+from ata.workflows.result import Diagnosis
+
+
+def diagnose(job: Job, solver: SolverName, stop: Stop) -> Diagnosis:
+    """For a spec that has been proved impossible. Whatever `stop` cuts short is left out."""
+    trials = Trials(job, solver, stop)
+    clash, irreducible = find_clash(trials)
+    built, most = forms_supported(trials)
+    return Diagnosis(
+        given=trials.given,
+        clash=[trials.describe(term) for term in clash],
+        irreducible=irreducible,
+        forms_built=built,
+        forms_at_most=most,
+        relaxation=relaxation(trials, clash),
+        items_to_write=items_to_write(trials, clash),
+    )
