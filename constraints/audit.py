@@ -12,6 +12,7 @@ from constraints.blueprint.limits import membership
 from equating.base import TOLERANCE, Floats, Ints
 
 ALL_FORMS = "all"
+ITEMS_PER_SET = "items per set"
 
 
 class _Finding(NamedTuple):
@@ -86,7 +87,7 @@ def _membership(requirements: Requirements, names: list[str], held: csr_array) -
     for form, taken in zip(names, (held @ members.T).toarray(), strict=True):
         if sets.items:
             for s in np.flatnonzero(taken):
-                yield _Finding(form, "items per set", requirements.set_names[s], *sets.items, taken[s])
+                yield _Finding(form, ITEMS_PER_SET, requirements.set_names[s], *sets.items, taken[s])
         else:
             missing = (whole - taken) * (taken > 0)
             yield from _most(form, "items missing from a set", requirements.set_names, missing, 0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from equating.base import Floats
 
-LEFT, RIGHT, TOP, BOTTOM = 46, 430, 20, 226
+LEFT, RIGHT, TOP, BOTTOM = 46, 430, 32, 226
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def _charts(result: Result) -> list[chart.Chart]:
         ("Expected raw score", expected, None),
     ]
     if len(names) > 1:
-        curves.append(("Expected raw score minus the mean of the forms", expected - expected.mean(axis=0), None))
+        curves.append(("Expected score minus the forms’ mean", expected - expected.mean(axis=0), None))
     return [
         chart.line_chart(title, theta[0], dict(zip(names, values, strict=True)), cuts, highest)
         for title, values, highest in curves

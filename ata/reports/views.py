@@ -3,6 +3,7 @@
 import pandas as pd
 
 from ata.workflows.result import Result
+from constraints.audit import ITEMS_PER_SET
 from equating import Scale
 
 _EITHER_SIDE = 3  # rows below a raw cut, and from it upward
@@ -35,6 +36,7 @@ def at_cuts(result: Result) -> pd.DataFrame:
 def rules(result: Result) -> pd.DataFrame:
     """Each limit once, with the range that the forms achieved and the forms that break it."""
     audit, keys = result.audit, ["rule", "detail", "min", "max"]
+    audit = audit.assign(detail=audit["detail"].mask((audit["rule"] == ITEMS_PER_SET) & audit["met"], ""))
     groups = audit.groupby(keys, sort=False, dropna=False)
     frame = groups["achieved"].agg(lowest="min", highest="max").reset_index()
     broken = audit.loc[~audit["met"], "form"].groupby(groups.ngroup()).agg(", ".join)

@@ -61,7 +61,7 @@ def _add_sheet(book: Any, name: str, frame: pd.DataFrame) -> _Body:
     if len(frame) > _MAX_ROWS:
         raise InputError(f"the sheet {name} would have {len(frame):,} rows, more than Excel holds")
     sheet = book.add_worksheet(name)
-    bold = book.add_format({"bold": True, "bottom": 1})
+    left, centre = (book.add_format({"bold": True, "bottom": 1, "align": side}) for side in ("left", "center"))
     decimals = book.add_format({"num_format": "0.0000"})
     numbers = np.arange(2, len(frame) + 2).astype(str).astype(object)
     pieces = np.empty((len(frame), len(frame.columns) + 2), dtype=object)
@@ -71,8 +71,10 @@ def _add_sheet(book: Any, name: str, frame: pd.DataFrame) -> _Body:
         values = _cells(str(heading), distinct.tolist(), attribute=name == "Forms" and k > 3)
         long = any(isinstance(value, float) and round(value, 6) != value for value in values[:100])
         widest = 9 if long else max((len(str(value)) for value in values[:200]), default=0)
-        sheet.set_column(k, k, min(max(len(str(heading)) + 4, widest + 2), 120))
-        sheet.write_string(0, k, str(heading), bold)
+        sheet.set_column(k, k, min(max(len(str(heading)) + 4, widest + 2), 120 if name == "Summary" else 50))
+        sheet.write_string(
+            0, k, str(heading), left if any(isinstance(value, str) and value for value in values) else centre
+        )
         style = f' s="{decimals._get_xf_index()}"' if long else ""
         endings = np.array([*(_cell_ending(value, style) for value in values), '"/>'], dtype=object)
         pieces[:, k + 1] = f'<c r="{xl_col_to_name(k)}' + numbers + endings[codes]
@@ -84,7 +86,7 @@ def _add_sheet(book: Any, name: str, frame: pd.DataFrame) -> _Body:
 
 def _cell_ending(value: Any, style: str) -> str:
     if not isinstance(value, str):
-        return f'"{style}><v>{value:.12g}</v></c>'
+        return f'"{style if value % 1 else ""}><v>{value:.12g}</v></c>'
     text = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", escape(value[:_MAX_TEXT], quote=False))
     return f'" t="inlineStr"><is><t>{text}</t></is></c>' if text else '"/>'
 
