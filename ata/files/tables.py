@@ -2,7 +2,9 @@
 
 import csv
 import io
+import math
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -17,6 +19,7 @@ from equating.errors import InputError, Problems, suggest
 
 MAX_BYTES = 500_000_000
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEADER_WITHIN = 50  # rows
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?|NA|")
@@ -39,10 +42,12 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    text = from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if text is None:
+    # Of the encodings that fit, the first listed: the library's own ranking can take UTF-8 for Windows-1252.
+    fits = from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, threshold=math.inf, enable_fallback=False)
+    text = min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default="\0")
+    if "\0" in str(text):
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    return str(text)
+    return unicodedata.normalize("NFC", str(text))
 
 
 def as_table(
@@ -143,7 +148,7 @@ def _no_header(path: Path, expected: Collection[str], grids: list[Grid]) -> Inpu
     first = next(iter(expected))
     if not widest:
         return InputError(f"{path} is empty")
-    return InputError(f"{path} has no column {first!r}; rename one so: {suggest(first, map(cell_text, widest))}")
+    return InputError(f"{path} has no column {first!r}; {suggest(first, map(cell_text, widest))}")
 
 
 def _table(records: list[list[str]], header: int, source: str) -> Table:

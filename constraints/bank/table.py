@@ -1,6 +1,7 @@
 """A table of text that remembers where each row came from. Cells become numbers only on demand."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -25,10 +26,14 @@ def heading_key(heading: str) -> str:
 def cell_text(value: Any) -> str:
     """A spreadsheet or DataFrame cell as a person would have typed it."""
     if isinstance(value, str):
-        return value.strip()
+        return unicodedata.normalize("NFC", value).strip()
     if pd.isna(value):
         return ""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _look(value: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", value).casefold().split()).removesuffix(".") or value
 
 
 class Table:
@@ -98,11 +103,25 @@ class Table:
         known = self.categories(name)
         if unknown := sorted(set(wanted).difference(known, [""])):
             raise InputError(*(f"no item has {name} {value!r}; {suggest(value, known)}" for value in unknown))
+        looks = {_look(value): value for value in wanted}
+        for value in sorted(set(known).difference(wanted)) if looks else ():
+            if _look(value) in looks:
+                self._whole.refuse_lookalikes(name, [looks[_look(value)], value])
+
+    def refuse_lookalikes(self, name: str, values: Iterable[str]) -> None:
+        """Ethics and ethics would be counted apart, and a rule would be broken unseen."""
+        first: dict[str, str] = {}
+        for value in values:
+            if (other := first.setdefault(_look(value), value)) != value:
+                cells = (map(str.strip, [cell, *cell.split("|")]) for cell in self.text(name))
+                row = next(i for i, labels in enumerate(cells) if value in labels)
+                raise InputError(f"{self.place(row)}: {name} is {value!r}, but {other!r} elsewhere; write them alike")
 
     def numbers(self, name: str, problems: Problems | None = None) -> Floats:
         """The column as numbers, NaN where blank. Other text is an error, or is added to `problems`."""
         codes, values = self.coded(name)
-        parsed = np.array([float(value) if NUMBER.fullmatch(value) else np.nan for value in values])
+        typed = [value.replace("−", "-") for value in values]
+        parsed = np.array([float(value) if NUMBER.fullmatch(value) else np.nan for value in typed])
         blank = np.array([value.casefold() in _NO_NUMBER for value in values], dtype=bool)
         bad = ~np.isfinite(parsed) & ~blank
         found = problems or Problems()

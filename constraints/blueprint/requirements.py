@@ -84,6 +84,7 @@ def _sets(blueprint: Blueprint, bank: Bank) -> tuple[csr_array, list[str]]:
     if not blueprint.sets:
         return csr_array((0, len(bank))), []
     codes, names = bank.table.coded(blueprint.sets.column)
+    bank.table.refuse_lookalikes(blueprint.sets.column, names)
     named = np.array([name != "" for name in names])
     items = np.flatnonzero(named[codes])
     if blueprint.sets.items and not len(items):

@@ -65,6 +65,8 @@ class _Bounded(Rule):
         codes, values = table.coded(self.by) if self.by else (np.zeros(len(table), dtype=int), [""])
         present = sorted({values[code] for code in np.unique(codes[selected & context.bank.eligible])})
         labels = [value for value in present if value] if self.by else [""]
+        if self.by and not self.bounds:
+            table.refuse_lookalikes(self.by, labels)
         bounds = self.bounds or dict.fromkeys(labels, (self.min, self.max))
         low = np.array([-np.inf if low is None else low for low, _ in bounds.values()])
         high = np.array([np.inf if high is None else high for _, high in bounds.values()])
@@ -194,6 +196,7 @@ class Enemies(Rule):
             for label in map(str.strip, cells[i].split("|"))
             if label
         ]
+        table.refuse_lookalikes(self.enemies, groups)
         for label in groups:
             if (parts := label.replace(";", ",").split(","))[1:] and any(p.strip() in groups for p in parts):
                 raise InputError(f"{self.enemies} holds {label!r}, which looks like several labels; part them with |")

@@ -28,6 +28,10 @@ IN_SPEC = [
     ("forms: 2", "forms: &a [*a]", r"more than"),
 ]
 IN_BANK = [
+    ("q9,1.1,NA", "q9,1.1,na", r"line 10: .*row 10: domain is 'na', but 'NA' elsewhere"),
+    (",,,active", ",,,Active.", r"line 1: .*row 2: status is 'Active.', but 'active' elsewhere"),
+    ("E1|E2", "e1|E2", r"row 5: enemies is 'e1', but 'E1' elsewhere"),
+    ("70,C1", "70,c1", r"line 5: .*row 6: case is 'c1', but 'C1' elsewhere"),
     ("q4,", "q3,", r"items.csv, row 5: duplicate item_id 'q3', first on row 4"),
     ("q4,-0.1", "q4,", r"row 5: a rasch item needs its difficulty"),
     ("q4,-0.1", "q4,easy", r"row 5: b is 'easy', which is not a number"),

@@ -14,6 +14,7 @@ from equating import InputError
 
 CLEAN = "item_id,b,area,key\n007,-0.5,Économie,A\nq2,1.25,NA,B\nq3,0.125,,C\n"
 SAVED_AS = {
+    "minus signs and combining accents": CLEAN.replace("-", "\u2212").replace("É", "E\u0301").encode(),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
     "Windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
@@ -48,6 +49,7 @@ def test_a_workbook_reads_like_its_csv(tmp_path):
     ("text", "cause"),
     [
         ("", "is empty"),
+        ("item_id,b\n1\0,0\n", "is not text"),
         ("item_id,b\n", "no rows"),
         ("itemid,x\n1,0\n", "did you mean 'itemid'"),
         ("item_id,b\n1,0,5\n", "row 2: 3 cells under 2 headings"),
