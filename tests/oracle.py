@@ -61,6 +61,7 @@ def random_problem(seed):
     bank["area"] = random.permutation(["x", "y"] * 3 + list(random.choice(["x", "y", "z", ""], size - 6)))
     bank["time"] = random.integers(-10, 40, size) / 10
     bank["foes"] = ["|".join(random.choice(list("EFGH"), random.choice([0, 0, 1, 2]))) for _ in range(size)]
+    bank["rivals"] = [f"i{(k + 2) % size}, i{(k + 5) % size}" * (k % 3 == 0) for k in range(size)]
     bank["set"] = (["s", "s", "t", "t", random.choice(["t", "u"]), random.choice(["", "u"])] + [""] * 5)[:size]
     bank["genre"] = bank["set"].map({"s": "prose", "t": "verse", "u": "prose", "": ""})
     bank["status"] = ["ok"] * (size - 1) + [random.choice(["ok", "ok", "gone"])]
@@ -92,6 +93,7 @@ def random_problem(seed):
         "parallel": {},
         "rules": [rule for rule in options if sometimes(0.22)],
     }
+    spec["rules"] += [{"enemy_ids": "rivals"}] * (seed % 5 == 0)
     if sometimes(0.5):
         spec["reuse"]["max_overlap"] = int(random.integers(0, length))
     if sometimes(0.5):
@@ -112,6 +114,8 @@ def _within(value, low, high):
 
 
 def _meets(rule, form):
+    if "enemy_ids" in rule:
+        return not any(other["item_id"] in item["rivals"].split(", ") for item in form for other in form)
     if "enemies" in rule:
         labels = [label for item in form for label in set(item["foes"].split("|")) if label]
         return len(labels) == len(set(labels))

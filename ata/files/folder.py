@@ -25,6 +25,9 @@ def check_writable(folder: Path, force: bool) -> None:
         raise InputError(f"{folder} cannot be written: {existing} is not a folder that you may write to")
     if holds_forms(folder) and not force:
         raise InputError(f"{folder} already holds forms; choose another folder, or replace them with --force")
+    ours = (folder / SUMMARY).is_file() and b'"formwright"' in (folder / SUMMARY).read_bytes()
+    if not ours and not force and (others := [name for name in _OURS if (folder / name).exists()]):
+        raise InputError(f"{folder} already holds {others[0]}; choose another folder, or replace it with --force")
 
 
 def publish(folder: Path, files: Mapping[str, bytes], force: bool) -> None:
@@ -74,10 +77,14 @@ def _swap(folder: Path, staging: Path) -> None:
     shutil.rmtree(earlier)
 
 
-def write_new(path: Path, content: bytes, force: bool = False) -> None:
-    """One file, which appears whole and replaces none unless forced."""
+def check_new(path: Path, force: bool) -> None:
     if path.exists() and not force:
         raise InputError(f"{path} already exists; choose another name, or replace it with --force")
+
+
+def write_new(path: Path, content: bytes, force: bool = False) -> None:
+    """One file, which appears whole and replaces none unless forced."""
+    check_new(path, force)
     staged = path.with_name(f".formwright-{uuid4().hex}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

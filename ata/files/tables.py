@@ -12,18 +12,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
-from python_calamine import CalamineError, CalamineWorkbook
 
-from constraints.bank.table import NUMBER, Table, Texts, cell_text, heading_key
+from ata.files.workbooks import read_sheets
+from constraints.bank.table import NUMBER, Table, cell_text, heading_key
 from equating.errors import InputError, Problems, suggest
+from equating.models import is_parameter
 
 MAX_BYTES = 500_000_000
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEADER_WITHIN = 50  # rows
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?|NA|")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,]\d{3})+")
 
 TableSource = str | Path | pd.DataFrame
 Grid = Sequence[Sequence[object]]
@@ -74,9 +73,12 @@ def read_table(path: Path, expected: Collection[str] = ("item_id",), sheet: str 
         records = list(_records(text, mark, True))
     except csv.Error as error:
         raise InputError(f"{path}, {error}; is a quotation mark left open?") from None
-    table = _table(records, headers[mark], str(path))
-    if mark != ",":
-        _read_decimal_commas(table)
+    table = _table(records, headers[mark], str(path), typed=True)
+    # Parameters never have thousands, so they show which decimal mark the file uses.
+    parameters = (cells for name, cells in table.columns.items() if is_parameter(heading_key(name)))
+    table.decimal_comma = mark != "," and any(
+        "," in cell and NUMBER.fullmatch(cell.replace(",", ".")) for cells in parameters for cell in cells
+    )
     if "'" in text:
         for cells in table.columns.values():
             cells[:] = [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
@@ -116,24 +118,17 @@ def _records(text: str, mark: str, strict: bool) -> Iterator[list[str]]:
 
 
 def _read_workbook(path: Path, expected: Collection[str], sheet: str | None) -> Table:
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
-        if sheet is not None and sheet not in book.sheet_names:
-            raise InputError(f"{path} has no sheet {sheet!r}; {suggest(sheet, book.sheet_names)}")
-        names = [sheet] if sheet else book.sheet_names
-        grids = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            for name in names
-        }
-    except CalamineError as error:
-        raise InputError(f"{path} is not a workbook that can be read ({error}); save it again as .xlsx") from None
+    grids = read_sheets(read_bytes(path), str(path))
+    if sheet is not None and sheet not in grids:
+        raise InputError(f"{path} has no sheet {sheet!r}; {suggest(sheet, grids)}")
+    grids = {sheet: grids[sheet]} if sheet else grids
     headers = {name: row for name, grid in grids.items() if (row := _header_row(grid, expected)) is not None}
     if not headers:
         raise _no_header(path, expected, list(grids.values()))
     if len(headers) > 1:
         raise InputError(f"{path}: the sheets {', '.join(map(repr, headers))} could each be meant; name one as sheet")
     [(name, header)] = headers.items()
-    return _table([[cell_text(cell) for cell in row] for row in grids[name]], header, str(path))
+    return _table(grids[name], header, str(path))
 
 
 def _header_row(grid: Grid, expected: Collection[str]) -> int | None:
@@ -151,17 +146,19 @@ def _no_header(path: Path, expected: Collection[str], grids: list[Grid]) -> Inpu
     return InputError(f"{path} has no column {first!r}; {suggest(first, map(cell_text, widest))}")
 
 
-def _table(records: list[list[str]], header: int, source: str) -> Table:
+def _table(records: list[list[str]], header: int, source: str, typed: bool = False) -> Table:
+    """`typed` text has no grid of its own, so a stray separator shifts the rest of its row."""
     headings = [heading.strip() for heading in records[header]]
     headings = [heading[1:] if heading[:1] == "'" and _FORMULA.match(heading) else heading for heading in headings]
     width, problems = len(headings), Problems()
     named = max(k for k, heading in enumerate(headings) if heading) + 1
     body = [(number, row) for number, row in enumerate(records, 1) if number > header + 1 and "".join(row).strip()]
+    usual = max(width, min((len(row) for _, row in body), default=0))  # every row may end in a separator
     problems.add_each(
-        f"{source}, row {number}: {len(row)} cells under {width} headings; "
+        f"{source}, row {number}: {len(row)} cells under {named} headings; "
         "a cell is missing, or holds a separator without quotation marks"
         for number, row in body
-        if len(row) != width and (len(row) < named or "".join(row[width:]).strip())
+        if typed and (len(row) < named or len(row) > usual or "".join(row[named:]).strip())
     )
     problems.add_each(
         f"{source}, row {header + 1}: two columns are called {heading!r}; rename one"
@@ -178,22 +175,3 @@ def _table(records: list[list[str]], header: int, source: str) -> Table:
         if heading
     }
     return Table(columns, source, np.array([number for number, _ in body]))
-
-
-def _read_decimal_commas(table: Table) -> None:
-    """Rewrite 0,5 as 0.5, where some number shows that the comma cannot be marking thousands."""
-    values = {name: set(cells) for name, cells in table.columns.items() if heading_key(name) != "item_id"}
-    numeric = [name for name, cells in values.items() if all(map(_DECIMAL_COMMA.fullmatch, cells))]
-    if not any("," in cell and not _THOUSANDS.fullmatch(cell) for name in numeric for cell in values[name]):
-        return
-    for name, cells in values.items():
-        dotted = [cell for cell in cells if "." in cell]
-        if dotted and all(map(_THOUSANDS.fullmatch, dotted)):
-            row = int(np.argmax(table.columns[name] == min(dotted)))
-            raise InputError(
-                f"{table.place(row)}: {name} is {min(dotted)!r} in a file with decimal commas, so the point may "
-                "mark thousands; save the file without thousands separators"
-            )
-    for name in numeric:
-        column: Texts = table.columns[name]
-        column[:] = [cell.replace(",", ".") for cell in column]

@@ -171,11 +171,13 @@ def _model_at(keys: Keys) -> type[BaseModel]:
 def _without(data: dict[str, Any], faults: list[ErrorDetails]) -> dict[str, Any]:
     """The spec with its faulty parts left out, if what remains still says how to read the bank."""
     paths = [fault["loc"] for fault in faults]
-    if any(keys[0] in ("bank", "sets", "cut") for keys in paths):
+    if any(keys[0] in ("bank", "cut") for keys in paths):
         return data
     bad_rules = {keys[1] for keys in paths if keys[0] == "rules" and keys[1:]}
     bad_keys = {keys[0] for keys in paths if keys[0] != "rules" or not keys[1:]}
     kept = {key: value for key, value in data.items() if key not in bad_keys}
+    if "sets" in bad_keys and isinstance(rules := kept.get("rules"), list):  # they would be blamed for it
+        bad_rules |= {k for k, rule in enumerate(rules) if isinstance(rule, dict) and rule.get("count") == "sets"}
     if bad_rules:
         # A rule that always holds takes each place, so that the others keep their lines.
         harmless = {"count": "items", "min": 0}

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ata.assembly import Options, Progress, assemble
-from ata.files.folder import write_new
+from ata.files.folder import check_new, write_new
 from ata.files.tables import TableSource, csv_text
 from ata.solvers import Stop, formulate
 from ata.workflows.diagnosis import diagnose
@@ -79,6 +79,8 @@ def write_model(
     path = Path(path)
     if path.suffix.lower() not in (".mps", ".lp"):
         raise InputError(f"{path} must end in .mps or .lp")
+    beside = path.with_name(f"{path.name}.variables.csv")
+    check_new(beside, force)
     job = load(spec, items)
     problem = compile_problem(job.requirements)
     milp = formulate(problem)
@@ -86,7 +88,7 @@ def write_model(
     names = np.array(milp.names)[held.row]
     variables = pd.DataFrame({"variable": names, "form": milp.block[held.row] + 1, "item_id": job.bank.ids[held.col]})
     write_new(path, model_file(milp, lp=path.suffix.lower() == ".lp"), force)
-    write_new(path.with_name(f"{path.name}.variables.csv"), csv_text(variables).encode("utf-8-sig"), force)
+    write_new(beside, csv_text(variables).encode("utf-8-sig"), force)
     return variables
 
 

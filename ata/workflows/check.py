@@ -13,9 +13,8 @@ from ata.solvers import Stop
 from ata.workflows.evaluate import evaluate
 from ata.workflows.job import Job, SpecSource, digest, load
 from ata.workflows.result import Result
-from constraints.bank import Table
+from constraints.bank import Table, require_scored
 from constraints.problem import compile_problem
-from equating import InputError
 from equating.base import Ints
 from equating.errors import Problems, suggest
 
@@ -60,9 +59,7 @@ def form_rows(listed: Table) -> dict[str, Ints]:
         f"{listed.place(row)}: form is blank; name it on every row"
         for row in np.flatnonzero(listed.among("form", [""])).tolist()
     )
-    if listed.find("role") and (other := ~listed.among("role", ["", "operational"])).any():
-        row = int(other.argmax())
-        raise InputError(f"{listed.place(row)}: the role is {listed.text('role')[row]!r}; list only operational items")
+    require_scored(listed)
     first: dict[tuple[int, str], int] = {}
     problems.add_each(
         f"{listed.place(row)}: item {key[1]!r} is already on form {names[key[0]]}, "

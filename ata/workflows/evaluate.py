@@ -1,6 +1,7 @@
 """From item lists to a result: the audit, the tables, and the figures that describe the forms."""
 
 import platform
+import re
 import time
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -14,12 +15,12 @@ from ata.workflows.job import Job
 from ata.workflows.preequate import preequate
 from ata.workflows.result import FormSummary, Result, Scoring, Summary
 from constraints.audit import audit, holdings
+from constraints.bank.bank import WEIGHT
 from constraints.bank.table import heading_key
 from equating import lee
 from equating.base import Ints
 
 _LIBRARIES = ("formwright", "numpy", "scipy", "pandas", "numba", "ortools", "pulp")
-_OWN_COLUMNS = ("form", "position", "role")
 
 
 def summarise(job: Job, started: float, used: int = 0, **fields: Any) -> Summary:
@@ -73,6 +74,11 @@ def evaluate(job: Job, forms: Mapping[str, Ints], started: float, **fields: Any)
     return Result(summary, tables=scored.tables, domain_tables=scored.domain_tables, audit=findings, **tables)
 
 
+def written_name(column: str) -> str:
+    """A bank column's name in `forms.csv`, which has some columns of its own."""
+    return f"bank_{column}" if re.fullmatch(r"(bank_)*(form|position|role)", heading_key(column)) else column
+
+
 def _scoring(job: Job) -> Scoring:
     spec, table = job.spec, job.bank.table
     return Scoring(
@@ -80,7 +86,7 @@ def _scoring(job: Job) -> Scoring:
         scale=job.scale,
         table=job.requirements.conventions,
         metric=spec.bank.metric,
-        weights=spec.bank.weights,
+        weights=spec.bank.weights or table.find(WEIGHT),
         domains=spec.scoring.domains,
         D=job.bank.D,
         scale_id=table.text("scale_id")[0] if table.find("scale_id") else spec.scale_id,
@@ -91,7 +97,7 @@ def _scoring(job: Job) -> Scoring:
 def _form_list(job: Job, forms: Mapping[str, Ints]) -> pd.DataFrame:
     sizes = [len(held) for held in forms.values()]
     frame = job.bank.attributes(np.concatenate(list(forms.values())))
-    frame = frame.rename(columns=lambda name: f"bank_{name}" if heading_key(name) in _OWN_COLUMNS else name)
+    frame = frame.rename(columns=written_name)
     frame.insert(0, "form", np.repeat(list(forms), sizes))
     frame.insert(1, "position", np.concatenate([np.arange(1, size + 1) for size in sizes]))
     frame.insert(3, "role", "operational")

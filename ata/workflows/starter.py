@@ -97,7 +97,9 @@ def _rules(table: Table, name: str, length: int) -> Iterator[str]:
     counts = Counter(cell for cell in table.columns[name] if cell)
     if is_parameter(key) or key in ("item_id", "model", "status", "scale_id", "d") or _SET.fullmatch(key):
         return
-    if "enem" in key:
+    if "enem" in key and set(counts) & set(table.text("item_id")) and not "".join(counts).isdigit():
+        yield f"- {{enemy_ids: {_quoted(name)}}}  # never beside the items named"
+    elif "enem" in key:
         yield f"- {{enemies: {_quoted(name)}}}  # at most one item for each label"
     elif 2 <= len(counts) <= min(_MOST_CATEGORIES, len(table) // 2):
         yield "- count: items"

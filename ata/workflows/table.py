@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ata.files.tables import TableSource, as_table
-from constraints.bank import Bank, BankSettings, answer_keys
+from constraints.bank import Bank, BankSettings, answer_keys, require_scored
 from equating import Conventions, InputError, Metric, Scale, score_table
-from equating.scoring import fingerprint
+from equating.scoring import fingerprint, named_cuts
 
 
 def table(
@@ -32,11 +32,11 @@ def table(
         )
     if rows.find("form") and len(rows.categories("form")) > 1:
         raise InputError(f"{rows.source} lists several forms in its column form; keep one, or use ata check")
+    require_scored(rows)
     # There is no spec to confirm a scale: the cut is taken to be on the scale of the items given with it.
     scale_id = rows.text("scale_id")[0] if rows.find("scale_id") else None
     bank = Bank.read(rows, BankSettings(model=model, D=D, metric=metric, weights=weights), scale_id=scale_id)
-    stated = {"cut": cut} if isinstance(cut, int | float) else cut or {}
-    cuts = {name: (metric or Metric()).theta(value) for name, value in stated.items()}
+    cuts = {name: (metric or Metric()).theta(value) for name, value in named_cuts(cut).items()}
     scale = scale or (Scale(**metric.model_dump()) if metric else None)
     conventions = conventions or Conventions()
     frame = score_table(bank.items, cuts, scale, conventions).rows

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from ata.files.folder import DOMAIN_TABLES, FORMS, SUMMARY, TABLES
 from ata.files.tables import read_table, read_text
 from ata.workflows.check import form_rows
+from ata.workflows.evaluate import written_name
 from ata.workflows.preequate import preequate
 from ata.workflows.result import Summary
 from constraints.bank import BankSettings, read_items
@@ -37,7 +38,8 @@ def verify(folder: str | Path) -> list[str]:
 
 def _compare(folder: Path, summary: Summary, problems: Problems) -> None:
     scoring, listed = summary.conventions, read_table(folder / FORMS)
-    items = read_items(listed, BankSettings(metric=scoring.metric, weights=scoring.weights))
+    items = read_items(listed, BankSettings(metric=scoring.metric))
+    scoring = scoring.model_copy(update={"domains": scoring.domains and written_name(scoring.domains)})
     again = preequate(listed, items, form_rows(listed), scoring)
     issued = {form.form: form for form in summary.forms}
     for form in dict.fromkeys([*issued, *again.fingerprints]):

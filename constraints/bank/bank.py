@@ -1,5 +1,6 @@
 """The items that a build may use, with their parameters checked."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from equating.base import Ints, Mask, Settings
 from equating.errors import InputError, Problems, suggest
 from equating.models import MODELS, NEEDS_D, Items, Metric, is_parameter, items_from_columns
 
+WEIGHT = "item_weight"  # the column of weights, unless another is named
 FREE_SCALE = "free-"  # the scale_id of a calibration that was not anchored or linked starts so
 
 
@@ -100,9 +102,21 @@ class Bank:
         scaled = np.isin(models, NEEDS_D)
         columns = {heading: cells for heading, cells in table.columns.items() if heading != table.find("model")}
         columns = {"item_id": columns.pop(table.heading("item_id")), "model": models, **columns}
+        for heading, name in _names(table).items() if table.decimal_comma else ():
+            if is_parameter(name):
+                columns[heading] = np.array([cell.replace(",", ".") for cell in columns[heading]], dtype=object)
+        if self.settings.weights:
+            columns[table.find(WEIGHT) or WEIGHT] = self.items.weight[index].astype(str).astype(object)
         if "D" not in columns or scaled.any():
             columns["D"] = np.where(scaled, cell_text(self.D), "1").astype(object)
         return pd.DataFrame(columns)
+
+
+def require_scored(listed: Table) -> None:
+    """Pretest items never enter a score table."""
+    for row, role in enumerate(listed.text("role") if listed.find("role") else ()):
+        if heading_key(role).replace("_", "") in ("pretest", "fieldtest", "pilot", "unscored"):
+            raise InputError(f"{listed.place(row)}: the role is {role!r}; list only the items that are scored")
 
 
 def answer_keys(table: Table) -> Texts:
@@ -113,30 +127,25 @@ def read_items(table: Table, settings: BankSettings) -> Items:
     """The parameters of every row."""
     problems = Problems()
     models = _models(table, settings)
-    # Beside a lower-case b, columns A to D are answer options, and alpha may be a reliability.
-    exact = "b" in table.columns or "b1" in table.columns
-    names = {heading: heading if exact or heading == "D" else heading_key(heading) for heading in table.columns}
-    unused = {"D": not np.isin(models, NEEDS_D).any(), "alpha": "2ppc" not in models}
-    columns = {
-        name: table.numbers(heading, problems)
-        for heading, name in names.items()
-        if is_parameter(name) and not unused.get(name)
-    }
-    if not exact:
-        for name in columns:
-            table.find(name)  # refuses two headings for one parameter
-    elif not np.isin(models, ("rasch", "pcm")).all():
-        problems.add_each(
-            f"{table.source}: is column {heading!r} the parameter {heading_key(heading)}? Then write it so"
-            for heading in table.columns
-            if is_parameter(key := heading_key(heading)) and key not in names
-        )
+    unused = {"D": not np.isin(models, NEEDS_D).any(), "alpha": "2ppc" not in models}  # may be a reliability
+    names = _names(table)
+    columns = {}
+    for heading, name in names.items():
+        if name in columns:
+            problems.add(f"{table.source}: two columns could be the parameter {name}; rename {heading!r}")
+        elif is_parameter(name) and not unused.get(name):
+            columns[name] = table.numbers(heading, problems)
+        elif name in ("A", "C") and not unused["D"] and name.lower() not in names.values():
+            problems.add(f"{table.source}: is column {name!r} the parameter {name.lower()}? Write it so, or rename it")
     if "d" in names.values() and not unused["D"] and not table.among("d", ("", "1", "1.0")).all():
         problems.add(
             f"{table.source}: column 'd' may be D, an intercept or an upper asymptote; "
             "name it D if it is the scaling constant, and otherwise convert or rename it"
         )
-    weight = table.numbers(settings.weights, problems) if settings.weights else 1
+    weights = settings.weights or table.find(WEIGHT)
+    weight = table.numbers(weights, problems) if weights else np.ones(len(table))
+    if table.find(WEIGHT) and weights != table.find(WEIGHT) and (table.numbers(WEIGHT) != weight).any():
+        problems.add(f"{table.source}: the columns {weights} and {WEIGHT} give different weights; remove one")
     unreadable = tuple(problem.split(": ")[0] + ": " for problem in problems.found)
     try:
         items = items_from_columns(
@@ -147,6 +156,15 @@ def read_items(table: Table, settings: BankSettings) -> Items:
         raise InputError(*problems.found, *(p for p in error.problems if not p.startswith(unreadable))) from None
     problems.check()
     return items
+
+
+def _names(table: Table) -> dict[str, str]:
+    """What each heading means as a parameter. Beside a lower-case b, columns A to C are answer options."""
+    kept = "ABCD" if "b" in table.columns or "b1" in table.columns else "D"
+    return {
+        heading: heading if heading in set(kept) else re.sub(r"_(?=\d+$)", "", heading_key(heading))
+        for heading in table.columns
+    }
 
 
 def _models(table: Table, settings: BankSettings) -> Texts:

@@ -15,7 +15,8 @@ from equating.errors import InputError, Problems, suggest
 Texts = NDArray[np.object_]
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
-_NO_NUMBER = {"", "na", "n/a", "#n/a", "nan", "."}
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+")
+_NO_NUMBER = {"", "na", "n/a", "nan", "."}
 
 
 def heading_key(heading: str) -> str:
@@ -42,6 +43,7 @@ class Table:
         self.source = source
         self.rows = rows
         self._whole = whole or self
+        self.decimal_comma: bool = whole is not None and whole.decimal_comma
         self._coded: dict[str, tuple[Ints, list[str]]] = {}
 
     @classmethod
@@ -108,6 +110,12 @@ class Table:
             if _look(value) in looks:
                 self._whole.refuse_lookalikes(name, [looks[_look(value)], value])
 
+    def refuse_na_for_blank(self, name: str) -> None:
+        """For a column that is blank for most items. NA is a code, but R also writes it for blank."""
+        codes, values = self.coded(name)
+        if "" not in values and values[np.bincount(codes).argmax()] == "NA":
+            raise InputError(f"{self.source}: {name} is mostly NA, which is read as a name; leave those cells empty")
+
     def refuse_lookalikes(self, name: str, values: Iterable[str]) -> None:
         """Ethics and ethics would be counted apart, and a rule would be broken unseen."""
         first: dict[str, str] = {}
@@ -121,12 +129,14 @@ class Table:
         """The column as numbers, NaN where blank. Other text is an error, or is added to `problems`."""
         codes, values = self.coded(name)
         typed = [value.replace("−", "-") for value in values]
+        if self.decimal_comma:
+            typed = ["?" if _THOUSANDS.fullmatch(value) else value.replace(",", ".") for value in typed]
         parsed = np.array([float(value) if NUMBER.fullmatch(value) else np.nan for value in typed])
         blank = np.array([value.casefold() in _NO_NUMBER for value in values], dtype=bool)
         bad = ~np.isfinite(parsed) & ~blank
-        found = problems or Problems()
+        found, mark = problems or Problems(), "," if self.decimal_comma else "."
         found.add_each(
-            f"{self.place(i)}: {name} is {values[codes[i]]!r}, which is not a number; write it like 1234.5"
+            f"{self.place(i)}: {name} is {values[codes[i]]!r}, which is not a number; write it like 1234{mark}5"
             for i in np.flatnonzero(bad[codes]).tolist()
         )
         if problems is None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 
 from constraints.bank import Bank
 from constraints.blueprint.blueprint import Blueprint
@@ -49,7 +49,7 @@ class Requirements(Context):
         problems, conventions = Problems(), conventions or Conventions()
         thetas = Thetas.of(blueprint.cut, bank.settings.metric)
         # Should the column be misspelt, rules on sets are not blamed for it as well.
-        sets, set_names = csr_array((1, len(bank))), [""]
+        sets, set_names = csr_array(eye_array(len(bank))), bank.ids.tolist()
         with problems.at(place("sets", "column")):
             sets, set_names = _sets(blueprint, bank)
         context = Context(bank, thetas, sets, set_names)
@@ -71,10 +71,10 @@ class Requirements(Context):
                         values = getattr(bank.items.item_curves(theta), curve)[0]
                         title = f"parallel {key_name.replace('_', ' ')}"
                         spreads.append(Spread(title, f"at {name}", values, window.within, ("parallel", key_name)))
-        if blueprint.parallel.raw_cut and (conventions.method != "tcc" or bank.items.weight.min() > 1):
+        if blueprint.parallel.raw_cut and (conventions.method != "tcc" or bank.items.weight.max() > 1):
             problems.add(
-                f"{place('parallel', 'raw_cut')}: raw_cut: same needs the scoring method tcc, and some items of "
-                "weight 1; otherwise use a narrow window on expected_score"
+                f"{place('parallel', 'raw_cut')}: raw_cut: same needs the scoring method tcc, and no item "
+                "weights; otherwise use a narrow window on expected_score"
             )
         problems.check()
         return cls(bank, thetas, sets, set_names, blueprint, conventions, limits, spreads)
@@ -84,6 +84,7 @@ def _sets(blueprint: Blueprint, bank: Bank) -> tuple[csr_array, list[str]]:
     if not blueprint.sets:
         return csr_array((0, len(bank))), []
     codes, names = bank.table.coded(blueprint.sets.column)
+    bank.table.refuse_na_for_blank(blueprint.sets.column)
     bank.table.refuse_lookalikes(blueprint.sets.column, names)
     named = np.array([name != "" for name in names])
     items = np.flatnonzero(named[codes])

@@ -1,6 +1,5 @@
 """The kinds of rule. Each turns itself into `Limits`; nothing downstream knows one kind from another."""
 
-from abc import abstractmethod
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self, Union
 
@@ -9,25 +8,11 @@ from pydantic import Discriminator, Tag, model_validator
 from scipy.sparse import csr_array
 
 from constraints.bank import select
+from constraints.blueprint.enemies import Enemies, EnemyIds
 from constraints.blueprint.limits import Context, Limits, Range, Theta, Thetas, membership
-from equating.base import Floats, Mask, Settings
+from constraints.blueprint.rule import Rule
+from equating.base import Floats, Mask
 from equating.errors import InputError, Problems
-
-
-class Rule(Settings):
-    name: str | None = None
-    where: str | None = None
-
-    @property
-    def title(self) -> str:
-        return self.name or self.subject + (f" where {self.where}" if self.where else "")
-
-    @property
-    @abstractmethod
-    def subject(self) -> str: ...
-
-    @abstractmethod
-    def limits(self, context: Context) -> Limits: ...
 
 
 class _Bounded(Rule):
@@ -51,12 +36,12 @@ class _Bounded(Rule):
                 raise ValueError(f"{label} has no limit; give a number or [min, max]")
         return self
 
-    def _counts(self, context: Context, needs_items: bool = False) -> Limits:
+    def _counts(self, context: Context, needs_items: bool = False, among: Mask | bool = True) -> Limits:
         """The limits, applied to the count of selected items."""
         table, problems = context.bank.table, Problems()
         selected = np.zeros(len(table), dtype=bool)
         with problems.at():
-            selected = select(table, self.where)
+            selected = select(table, self.where) & among
         if self.by:
             with problems.at():
                 table.heading(self.by)
@@ -111,11 +96,11 @@ class Count(_Bounded):
         return f"count of {self.count}"
 
     def limits(self, context: Context) -> Limits:
-        counts = self._counts(context)
         if self.count == "items":
-            return counts
+            return self._counts(context)
         if not context.set_names:
             raise InputError("the rule counts sets, but there are none; name their column under sets")
+        counts = self._counts(context, among=context.sets.sum(axis=0) > 0)
         # A set takes the value of `by` from its items; some of them may leave it blank.
         table = context.bank.table
         stated: Mask = table.text(self.by) != "" if self.by else np.ones(len(table), dtype=bool)
@@ -176,36 +161,6 @@ class ExpectedScore(_Bounded):
         return self._totals(context, context.bank.items.item_curves(context.thetas(self.expected_score)).expected[0])
 
 
-class Enemies(Rule):
-    enemies: str
-
-    @property
-    def subject(self) -> str:
-        return f"enemies in {self.enemies}"
-
-    def limits(self, context: Context) -> Limits:
-        table = context.bank.table
-        cells = table.text(self.enemies)
-        selected = select(table, self.where)
-        if not selected.any():
-            raise InputError(f"no eligible item matches {self.where!r}; mend the filter or remove the rule")
-        groups: dict[str, int] = {}
-        pairs = [
-            (groups.setdefault(label, len(groups)), i)
-            for i in np.flatnonzero(selected & (cells != "")).tolist()
-            for label in map(str.strip, cells[i].split("|"))
-            if label
-        ]
-        table.refuse_lookalikes(self.enemies, groups)
-        for label in groups:
-            if (parts := label.replace(";", ",").split(","))[1:] and any(p.strip() in groups for p in parts):
-                raise InputError(f"{self.enemies} holds {label!r}, which looks like several labels; part them with |")
-        group, item = np.array(pairs, dtype=int).reshape(-1, 2).T
-        members = membership(group, item, (len(groups), len(table)))
-        ones = np.ones(len(groups))
-        return Limits(self.title, list(groups), members, -np.inf * ones, ones, brief=True)
-
-
 RULES: dict[str, type[Rule]] = {
     "count": Count,
     "sum": Sum,
@@ -213,6 +168,7 @@ RULES: dict[str, type[Rule]] = {
     "information": Information,
     "expected_score": ExpectedScore,
     "enemies": Enemies,
+    "enemy_ids": EnemyIds,
 }
 
 

@@ -93,8 +93,7 @@ def items_from_columns(
     )
     refuse(among("3pl") & ((c < 0) | (c >= 1)), "guessing c is {value:g}; it must be from 0 to below 1", c)
     refuse(among(*MODELS) & ~among("3pl") & (abs(c) > 0), "c is {value:g}, but only 3pl has guessing", c)
-    if "c" not in given and among("3pl").any():
-        problems.add(f"{place(int(among('3pl').argmax()))}: 3pl items need a column c; without it use 2pl")
+    refuse(among("3pl") & np.isnan(c), "a 3pl item needs its guessing in column c; write 0, or call it 2pl")
     for members, values, stem in ((stepped, steps, "b"), (twoppc, gamma, "gamma")):
         absent = np.isnan(values)
         gap = absent[:, 0] | (absent[:, :-1] & ~absent[:, 1:]).any(axis=1)

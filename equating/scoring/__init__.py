@@ -2,6 +2,6 @@
 
 from equating.scoring.conventions import RAW_CUT_WINDOWS, Conventions, Grid
 from equating.scoring.scale import Scale
-from equating.scoring.table import ScoreTable, fingerprint, score_table
+from equating.scoring.table import ScoreTable, fingerprint, named_cuts, score_table
 
-__all__ = ["RAW_CUT_WINDOWS", "Conventions", "Grid", "Scale", "ScoreTable", "fingerprint", "score_table"]
+__all__ = ["RAW_CUT_WINDOWS", "Conventions", "Grid", "Scale", "ScoreTable", "fingerprint", "named_cuts", "score_table"]

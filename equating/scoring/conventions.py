@@ -35,3 +35,9 @@ class Conventions(Settings):
     extreme: float = Field(default=0.3, ge=0.01, le=0.5)  # tcc: how far the end scores move inward
     prior: Population = Population()  # eap
     quadrature: Grid | None = None  # eap; by default the prior's mean ± 6 SD, fine enough for the form
+
+    @model_validator(mode="after")
+    def _all_in_use(self) -> Self:
+        if self.method != "eap" and (self.quadrature or self.prior != Population()):
+            raise ValueError("prior and quadrature apply only to the method eap")
+        return self

@@ -33,12 +33,16 @@ def score_table(
 ) -> ScoreTable:
     """A row for every possible raw score. One unnamed cut, called `cut`, gives the levels Fail and Pass."""
     conventions = conventions or Conventions()
-    named = {"cut": cuts} if isinstance(cuts, int | float) else dict(cuts or {})
-    named = dict(sorted(named.items(), key=lambda cut: cut[1]))
+    named = named_cuts(cuts)
     if not 0 < items.points.sum() <= MAX_POINTS:
         raise InputError(f"a form needs from 1 to {MAX_POINTS:,} points, and this has {items.points.sum():,}")
     raw = possible_scores(items)
     theta, se, adjusted = METHODS[conventions.method](items, raw, conventions)
+    if (falls := np.diff(theta) < -TOLERANCE).any():
+        raise InputError(
+            f"by {conventions.method}, theta falls as the raw score rises past {raw[falls.argmax()]}, as it can with "
+            "uneven weights; use the method tcc"
+        )
     raw_cuts = {name: _raw_cut(items, raw, theta, name, cut, conventions) for name, cut in named.items()}
     level = np.searchsorted(list(raw_cuts.values()), raw, side="right")
     notes = {"adjusted": adjusted}
@@ -59,6 +63,12 @@ def score_table(
         "note": ["; ".join(note for note, on in notes.items() if on[row]) for row in range(len(raw))],
     }
     return ScoreTable(pd.DataFrame(rows), raw_cuts)
+
+
+def named_cuts(cuts: Mapping[str, float] | float | None) -> dict[str, float]:
+    """The cuts by name, rising."""
+    named = cuts if isinstance(cuts, Mapping) else {} if cuts is None else {"cut": cuts}
+    return {name: float(cut) for name, cut in sorted(named.items(), key=lambda cut: cut[1])}
 
 
 def fingerprint(

@@ -1,10 +1,13 @@
 import re
 
+import pandas as pd
 import pytest
 
+import ata
 from tests.samples import BANK, SPEC
 
 IN_SPEC = [
+    ("{domains:", "{prior: {mean: 1}, domains:", r"line 8: .*only to the method eap"),
     ("length:", "lenght:", r"spec.yaml, line 3: unknown key 'lenght'; did you mean 'length'"),
     ("max: 240", "mx: 240", r"line 11: unknown key 'mx'; did you mean 'max'"),
     ("{sum:", "{summ:", r"line 11: unknown kind of rule 'summ'; did you mean 'sum'"),
@@ -72,3 +75,23 @@ def test_a_free_calibration_needs_its_scale_confirmed(project, ata_command, tmp_
 def test_bad_options_are_named(project, ata_command, tmp_path, words, message):
     status, _, errors = ata_command("build", project(), "--out", tmp_path / "out", *words)
     assert status == 2 and message in errors
+
+
+@pytest.mark.parametrize(
+    ("key", "cells", "message"),
+    [
+        ("enemies", ["B", "A", "", ""], "use enemy_ids"),
+        ("enemies", ["E1;E2", "E1;E3", "", ""], "several labels"),
+        ("enemies", ["E1", "NA", "NA", "NA"], "mostly NA"),
+        ("enemy_ids", ["B, c", "", "", ""], "row 1: its enemy 'c' is not in the bank; did you mean 'C'"),
+    ],
+)
+def test_enemies_that_would_be_misread_are_refused(key, cells, message):
+    bank = pd.DataFrame({"item_id": list("ABCD"), "b": 0, "foes": cells})
+    with pytest.raises(ata.InputError, match=message):
+        ata.build({"bank": {"model": "rasch"}, "length": 2, "cut": 0, "rules": [{key: "foes"}]}, items=bank)
+
+
+def test_a_table_refuses_pretest_items():
+    with pytest.raises(ata.InputError, match="row 2: the role is 'Pretest'"):
+        ata.table(pd.DataFrame({"b": [0, 1], "role": ["operational", "Pretest"]}), model="rasch")

@@ -203,3 +203,30 @@ def test_the_exported_model_has_the_same_optimum_in_another_solver(built, projec
     assert result.status == "feasible"
     best = json.loads((built / "summary.json").read_text())["objective"]
     assert result.summary.objective == pytest.approx(best) == -solver.objective_value
+
+
+def test_a_weighted_form_reads_back_alone_whatever_its_columns_are_called(tmp_path):
+    bank = read(io.StringIO(BANK)).rename(columns={"domain": "role", "case": "form", "status": "bank_form"})
+    spec = {"bank": {"model": "rasch", "weights": "w"}, "length": 6, "cut": 0, "scoring": {"domains": "role"}}
+    result = ata.build(spec, items=bank.assign(w=[1, 2, 3] * 4))
+    ata.write(result, tmp_path)
+    assert ata.verify(tmp_path) == []
+    pd.testing.assert_frame_equal(ata.table(tmp_path / "forms.csv", cut=0), result.tables.drop(columns="form"))
+    assert result.tables["raw"].max() == result.forms["w"].astype(int).sum() > 6
+
+
+def test_a_users_own_report_is_not_replaced(project, ata_command, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    assert ata_command("build", project(), "--out", tmp_path)[0] == 2
+    assert (tmp_path / "report.html").read_text() == "mine"
+
+
+@pytest.mark.parametrize("value", [-1, 0.5])
+def test_a_low_stop_at_gives_forms(project, value):
+    assert ata.build(project(), ata.Options(stop_at=value)).summary.objective >= value
+
+
+def test_stand_alone_items_ask_for_no_sets():
+    bank = pd.DataFrame({"item_id": list("ABC"), "b": 0, "set": ["P", "P", ""], "genre": ["Prose", "Prose", "Grammar"]})
+    spec = {"bank": {"model": "rasch"}, "length": 3, "cut": 0, "sets": {"column": "set"}}
+    assert ata.build(spec | {"rules": [{"count": "sets", "by": "genre", "min": 1}]}, items=bank).status == "optimal"

@@ -55,13 +55,41 @@ def test_a_workbook_reads_like_its_csv(tmp_path):
         ("item_id,b\n1,0,5\n", "row 2: 3 cells under 2 headings"),
         ("item_id,b,b\n1,0,1\n", "two columns are called 'b'"),
         ('item_id,b\n1,0\n"2,1\n3,1\n', "row 3.*quotation mark"),
-        ("item_id;b;words\n1;0,5;1.200\n", "may mark thousands"),
+        ("item_id,b,note\nA,-1,\nB,1,5,\n", "row 3: 4 cells under 3 headings"),
     ],
 )
 def test_a_file_that_cannot_be_trusted_is_refused(tmp_path, text, cause):
     (path := tmp_path / "bank.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_table(path)
+
+
+def test_decimal_commas_touch_only_what_is_read_as_a_number(tmp_path):
+    (path := tmp_path / "bank.csv").write_text("item_id;b;key;words\n1;0,5;1,3;1.200\n")
+    table = read_table(path)
+    assert (table.numbers("b").tolist(), table.text("key").tolist()) == ([0.5], ["1,3"])
+    with pytest.raises(InputError, match=r"words is '1.200'.*like 1234,5"):
+        table.numbers("words")
+    path.write_text("item_id\tb\tkey\twords\n1\t0.5\t1,3\t1,200\n")
+    with pytest.raises(InputError, match="words is '1,200'"):
+        read_table(path).numbers("words")
+
+
+def test_a_workbooks_merged_cells_are_filled_and_its_errors_refused(tmp_path):
+    with Workbook(path := tmp_path / "bank.xlsx") as book:
+        sheet = book.add_worksheet()
+        for row, cells in enumerate([["item_id", "b1", "b2", "case"], ["A", -1, 1], ["B", -1], ["C", 0, 1]]):
+            sheet.write_row(row, 0, cells)
+        sheet.write_formula("C3", "=#REF!", value="#REF!")
+        sheet.merge_range("D2:D3", "P1")
+    assert read_table(path).text("case").tolist() == ["P1", "P1", ""]
+    with pytest.raises(InputError, match="row 3: b2 is '#REF!'"):
+        ata.table(path, model="pcm")
+
+
+@pytest.mark.parametrize("heading", ["b3", "B3", "b 3", "B_3"])
+def test_no_step_is_lost_to_its_heading(heading):
+    assert len(ata.table(pd.DataFrame({"b1": [-1], "b2": [0], heading: [1]}), model="pcm")) == 4
 
 
 def test_text_is_no_formula_in_a_csv_and_reads_back_unchanged(tmp_path):

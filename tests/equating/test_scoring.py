@@ -130,3 +130,8 @@ def test_the_fingerprint_follows_everything_but_the_order():
     ]
     assert len({fingerprint(**base | change) for change in [{}, *changes]}) == len(changes) + 1
     assert fingerprint(**base | {"ids": "yx", "keys": "BA", "items": rasch([1, 0])}) == fingerprint(**base)
+
+
+def test_a_table_whose_theta_would_fall_is_refused():
+    with pytest.raises(InputError, match="theta falls as the raw score rises past 3"):
+        score_table(rasch([0] * 4, weight=[1, 1, 1, 4]), conventions=Conventions(method="eap"))
