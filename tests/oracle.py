@@ -94,6 +94,8 @@ def random_problem(seed):
         "rules": [rule for rule in options if sometimes(0.22)],
     }
     spec["rules"] += [{"enemy_ids": "rivals"}] * (seed % 5 == 0)
+    spec["rules"] += [{"count": "points", "by": "area", "bounds": {"x": ["20%", "60%"]}}] * (seed % 7 == 1)
+    spec["rules"] += [{"count": "points", "max": length + 3}] * (seed % 7 == 2)
     if sometimes(0.5):
         spec["reuse"]["max_overlap"] = int(random.integers(0, length))
     if sometimes(0.5):
@@ -125,7 +127,11 @@ def _meets(rule, form):
     bounds = rule.get("bounds") or dict.fromkeys("xyz" if by else [None], both)
     for value, limit in bounds.items():
         items = [item for item in form if not by or item[by] == value]
-        if "count" in rule:
+        if rule.get("count") == "points":
+            total, whole = (sum(len(probabilities(item, 0)) - 1 for item in part) for part in (items, form))
+            if by:
+                total, limit = 100 * total / whole, [float(end.removesuffix("%")) for end in limit]
+        elif "count" in rule:
             total = len(items) if rule["count"] == "items" else len({item["set"] for item in items} - {""})
         elif "information" in rule:
             total = sum(information(item, rule["information"]) for item in items)

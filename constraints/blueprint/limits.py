@@ -78,6 +78,7 @@ class Context:
     thetas: Thetas
     sets: csr_array  # [set, item]
     set_names: list[str]
+    length: int
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,14 @@ class Limits:
     low: Floats
     high: Floats
     over: Literal["items", "sets"] = "items"
-    averaged: csr_array | None = None  # [label, item]: the total is divided by the count of these
+    averaged: csr_array | None = None  # [label, item]: the total is divided by the total of these
     brief: bool = False  # too many to list: the audit shows only the worst and those that are broken
+
+
+def span(low: float, high: float, unit: str = "") -> str:
+    if np.isinf(low) or np.isinf(high):
+        return f"at most {high:g}{unit}" if np.isinf(low) else f"at least {low:g}{unit}"
+    return f"exactly {low:g}{unit}" if low == high else f"{low:g}{unit} to {high:g}{unit}"
 
 
 def membership(group: Ints, item: Ints, shape: tuple[int, int]) -> csr_array:

@@ -52,7 +52,7 @@ class Requirements(Context):
         sets, set_names = csr_array(eye_array(len(bank))), bank.ids.tolist()
         with problems.at(place("sets", "column")):
             sets, set_names = _sets(blueprint, bank)
-        context = Context(bank, thetas, sets, set_names)
+        context = Context(bank, thetas, sets, set_names, blueprint.length)
 
         length = np.array([float(blueprint.length)])
         limits = [Limits("length", [""], csr_array(np.ones((1, len(bank)))), length, length)]
@@ -77,7 +77,7 @@ class Requirements(Context):
                 "weights; otherwise use a narrow window on expected_score"
             )
         problems.check()
-        return cls(bank, thetas, sets, set_names, blueprint, conventions, limits, spreads)
+        return cls(bank, thetas, sets, set_names, blueprint.length, blueprint, conventions, limits, spreads)
 
 
 def _sets(blueprint: Blueprint, bank: Bank) -> tuple[csr_array, list[str]]:

@@ -1,6 +1,8 @@
 """The kinds of rule. Each turns itself into `Limits`; nothing downstream knows one kind from another."""
 
+import math
 from dataclasses import replace
+from fractions import Fraction
 from typing import Annotated, Any, Literal, Self, Union
 
 import numpy as np
@@ -9,7 +11,7 @@ from scipy.sparse import csr_array
 
 from constraints.bank import select
 from constraints.blueprint.enemies import Enemies, EnemyIds
-from constraints.blueprint.limits import Context, Limits, Range, Theta, Thetas, membership
+from constraints.blueprint.limits import Context, Limits, Range, Theta, Thetas, membership, span
 from constraints.blueprint.rule import Rule
 from equating.base import Floats, Mask
 from equating.errors import InputError, Problems
@@ -89,15 +91,43 @@ class _Bounded(Rule):
 
 
 class Count(_Bounded):
-    count: Literal["items", "sets"]
+    count: Literal["items", "points", "sets"]
+    percent: bool = False  # the limits are shares of the form's items or points
+
+    @model_validator(mode="before")
+    @classmethod
+    def _percent_signs(cls, rule: Any) -> Any:
+        signs: set[bool] = set()
+
+        def bare(limit: Any) -> Any:
+            if isinstance(limit, dict):
+                return {key: bare(value) for key, value in limit.items()}
+            if isinstance(limit, list | tuple):
+                return [bare(value) for value in limit]
+            if limit not in (None, 0, "0"):
+                signs.add(str(limit).endswith("%"))
+            return limit.removesuffix("%").strip() if isinstance(limit, str) else limit
+
+        if not isinstance(rule, dict):
+            return rule
+        rule = rule | {key: bare(rule[key]) for key in ("min", "max", "bounds") if key in rule}
+        if len(signs) > 1:
+            raise ValueError("some limits have a % sign and some have none; write them all one way")
+        return rule | {"percent": True} if True in signs else rule
 
     @property
     def subject(self) -> str:
-        return f"count of {self.count}"
+        return f"{'percent' if self.percent and self.count == 'points' else 'count'} of {self.count}"
 
     def limits(self, context: Context) -> Limits:
         if self.count == "items":
-            return self._counts(context)
+            return _of_length(self._counts(context), context.length) if self.percent else self._counts(context)
+        if self.count == "points":
+            counts, points = self._counts(context), context.bank.items.points
+            whole = csr_array(np.tile(points / 100, (len(counts.labels), 1))) if self.percent else None
+            return replace(counts, values=csr_array(counts.values * points), averaged=whole)
+        if self.percent:
+            raise InputError("percentages apply to items and points, not to sets")
         if not context.set_names:
             raise InputError("the rule counts sets, but there are none; name their column under sets")
         counts = self._counts(context, among=context.sets.sum(axis=0) > 0)
@@ -114,6 +144,21 @@ class Count(_Bounded):
         )
         problems.check()
         return replace(counts, values=membership(matched.row, matched.col, matched.shape), over="sets")
+
+
+def _of_length(shares: Limits, length: int) -> Limits:
+    """Percentages as counts: minimum up and maximum down, in exact arithmetic, so that 7% of 100 is 7."""
+    low, high = (
+        np.array([float(whole(Fraction(str(p)) * length / 100)) if np.isfinite(p) else p for p in limit.tolist()])
+        for limit, whole in ((shares.low, math.ceil), (shares.high, math.floor))
+    )
+    stated = [span(*limits, unit="%") for limits in zip(shares.low, shares.high, strict=True)]
+    labels = [f"{label} ({text})".strip() for label, text in zip(shares.labels, stated, strict=True)]
+    if (low > high).any():
+        raise InputError(
+            *(f"no whole number of {length} items fits {labels[k]}; widen it" for k in np.flatnonzero(low > high))
+        )
+    return replace(shares, labels=labels, low=low, high=high)
 
 
 class Sum(_Bounded):

@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from ata.assembly.elastic import loosening, shortage
-from ata.workflows.diagnosis.trials import Term, Trials, span
+from ata.workflows.diagnosis.trials import Term, Trials
 from ata.workflows.result import Change, Order
 from constraints.bank import Bank, select
 from constraints.blueprint import Limits, Requirements
+from constraints.blueprint.limits import span
 from constraints.problem import Problem, compile_problem
 from equating.base import Floats, Ints
 
@@ -93,7 +94,7 @@ def _rows(problem: Problem, requirements: Requirements, term: Term) -> Ints:
 
 def _loosen(limits: Limits, k: int, fall: float, rise: float, form: Floats) -> None:
     """Move a label's limits outward to round numbers: whole ones for a count."""
-    items = 1.0 if limits.averaged is None else max((limits.averaged[[k]] @ form)[0], 1)
+    items = 1.0 if limits.averaged is None else (limits.averaged[[k]] @ form)[0] or 1.0
     whole = limits.averaged is None and not (limits.values.data % 1).any()
     step = 1.0 if whole else 10 ** np.floor(np.log10(max(fall, rise) / items) - 1)
     if fall > 1e-7:

@@ -14,6 +14,7 @@ from ata.solvers import SolverName, Stop
 from ata.workflows.job import Job
 from ata.workflows.result import Stated
 from constraints.blueprint import Requirements
+from constraints.blueprint.limits import span
 from constraints.problem import compile_problem
 
 _ROUNDS = 100  # of the search, for one trial
@@ -26,12 +27,6 @@ class Term(NamedTuple):
     limits: int | None = None
     label: int | None = None
     spread: int | None = None
-
-
-def span(low: float, high: float) -> str:
-    if np.isinf(low) or np.isinf(high):
-        return f"at most {high:g}" if np.isinf(low) else f"at least {low:g}"
-    return f"exactly {low:g}" if low == high else f"{low:g} to {high:g}"
 
 
 class Trials:
