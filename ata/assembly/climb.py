@@ -18,6 +18,7 @@ _PATIENCE = 300  # rounds without progress before the solvers are called, and th
 _CORE = 1.3  # times the LP's choice of units, until attempts begin to fail
 _TRUST = 0.04
 _MENDS = 3
+_WIDE_GAP = 0.01
 
 
 class Climb:
@@ -121,5 +122,7 @@ class Climb:
                 record.offer(search.selection)
         if record.selection is None and not record.done:
             solve_relaxations(record, work)
-        if is_small(self.problem) and not record.done:
+        # Across a wide gap the solver proves nothing, unless the model is very small.
+        wide = record.selection is not None and record.bound - record.value > _WIDE_GAP * self.unit
+        if is_small(self.problem, share=0.2 if wide else 1) and not record.done:
             solve_whole(record, work)

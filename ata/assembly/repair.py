@@ -18,8 +18,8 @@ _PART_BLOCKS = 2
 _PART_UNITS = 30  # freed from each block, and from the bank
 
 
-def is_small(problem: Problem) -> bool:
-    return bool(problem.eligible.sum() <= _SMALL)
+def is_small(problem: Problem, share: float = 1) -> bool:
+    return bool(problem.eligible.sum() <= share * _SMALL)
 
 
 def solve_whole(record: Record, work: float = np.inf) -> None:
