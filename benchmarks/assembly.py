@@ -98,6 +98,8 @@ def row(name: str, spec: Path, reach: float | None, with_peers: bool, generated:
     if not with_peers or not arrived:
         return cells
     results = [peer(spec, name, reach, 1 - reach / default["bound"], MARGIN * ours["seconds"]) for name in PEERS]
+    if all(words == "model too large" for _, words in results):
+        return [*cells, *(words for _, words in results), "not measured"]
     fastest = min((seconds for seconds, _ in results if seconds is not None), default=None)
     return [
         *cells,
