@@ -6,9 +6,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ata.assembly.pooling import overlap_may_bind, pool
-from ata.assembly.record import Record
+from ata.assembly.record import Options, Record
+from ata.solvers import Stop
 from ata.solvers.lp import relax
-from constraints.problem import Rows
+from constraints.problem import Problem, Rows
 from equating.base import Floats, Ints
 
 
@@ -28,6 +29,13 @@ class Guide:
         """The rows' totals for the average selection."""
         members = csr_array(np.eye(len(self.uses))[self.classes] / np.bincount(self.classes))
         return replace(rows, scopes=rows.scopes @ members).totals(self.uses)
+
+
+def lp_bound(problem: Problem, stop: Stop) -> float:
+    """The pooled bound alone: -inf if the problem is proved infeasible."""
+    record = Record(problem, Options(), stop)
+    pooled_bound(record)
+    return record.bound
 
 
 def pooled_bound(record: Record) -> Guide:

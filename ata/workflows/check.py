@@ -5,9 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ata.assembly import Options
-from ata.assembly.bound import pooled_bound
-from ata.assembly.record import Record
+from ata.assembly.bound import lp_bound
 from ata.files.tables import TableSource, as_table
 from ata.solvers import Stop
 from ata.workflows.evaluate import evaluate
@@ -75,6 +73,4 @@ def form_rows(listed: Table) -> dict[str, Ints]:
 
 def _bound(job: Job, forms: int) -> float:
     """What this many forms could reach at most, to set beside what they do."""
-    record = Record(compile_problem(job.requirements.for_forms(forms)), Options(), Stop())
-    pooled_bound(record)
-    return record.bound
+    return lp_bound(compile_problem(job.requirements.for_forms(forms)), Stop())

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ata.assembly import Options, assemble
-from ata.assembly.bound import pooled_bound
-from ata.assembly.record import Record
+from ata.assembly.bound import lp_bound
 from ata.solvers import SolverName, Stop
 from ata.workflows.job import Job
 from ata.workflows.result import Stated
@@ -82,11 +81,7 @@ class Trials:
         return replace(self.requirements, blueprint=blueprint, limits=limits, spreads=spreads)
 
     def lp_refutes(self, requirements: Requirements) -> bool:
-        if self.stop:
-            return False
-        record = Record(compile_problem(requirements), Options(), self.stop)
-        pooled_bound(record)
-        return record.bound == -np.inf
+        return not self.stop and lp_bound(compile_problem(requirements), self.stop) == -np.inf
 
     def builds(self, requirements: Requirements) -> bool | None:
         """True if valid forms are found, False if proved impossible, and None if counted work shows neither."""
