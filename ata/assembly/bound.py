@@ -11,7 +11,7 @@ from ata.solvers.lp import relax
 from constraints.problem import Problem, Rows
 from equating.base import Floats, Ints
 
-_MANY = 1500  # units
+_MANY = 3000  # columns
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,8 @@ def pooled_bound(record: Record) -> Guide:
     pooled = pool(problem)
     # The simplex method pivots on every unit that two classes of form compete for.
     pools = np.array(problem.blocks)[np.unique(pooled.classes, return_index=True)[1]]
-    contested = any(
-        np.sum(pools == p) > 1 and np.count_nonzero(each.max_uses) > _MANY for p, each in enumerate(problem.pools)
-    )
+    rivals = np.bincount(pools)
+    contested = bool((rivals * [np.count_nonzero(each.max_uses) for each in problem.pools] > _MANY)[rivals > 1].any())
     relaxation = relax(pooled.milp, record.stop, contested)
     if np.isfinite(relaxation.bound) and overlap_may_bind(problem, pooled, pooled.by_class(relaxation.values)):
         record.prove(relaxation.bound)

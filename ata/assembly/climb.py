@@ -8,11 +8,13 @@ from numba.core.event import install_timer
 
 from ata.assembly.aim import Aim
 from ata.assembly.bound import Guide
+from ata.assembly.passages import Master, few_passages
 from ata.assembly.record import Record
 from ata.assembly.repair import is_small, mend, solve_relaxations, solve_whole
-from ata.assembly.search import Search
+from ata.assembly.search import Search, Tactics
 from ata.solvers.milp import PRECISION, Stop
 from constraints.problem import Problem
+from equating.base import Mask
 
 _FIRST_GAP = 0.002  # the first target lies this far below the LP, or lower if less is asked
 _ATTEMPT = 3  # rounds, until attempts begin to fail
@@ -20,6 +22,9 @@ _PATIENCE = 300  # rounds without progress before the solvers are called, and th
 _CORE = 1.3  # times the LP's choice of units, until attempts begin to fail
 _TRUST = 0.04
 _FRESH_STARTS, _FRESH_TRUST, _FEW_UNITS = 30, 10.0, 200
+_LEAST_STEP = 0.2
+_FEW_FORMS = 6
+_BEFORE_PASSAGES, _ITEM_ROUNDS = 25, 12
 _MENDS = 3
 _WIDE_GAP = 0.01
 
@@ -51,7 +56,13 @@ class Climb:
         # Below the LP while nothing is valid, and then above the best.
         step = max(_FIRST_GAP * self.unit, self.top - record.goal)
         failures, effort, mark, marked_at = 0, 1.0, record.value, 0
+        passages, patient = use_solvers and few_passages(self.problem, self.guide), _PATIENCE
         while not record.done:
+            if passages and self.rounds >= _BEFORE_PASSAGES:
+                self._choose_passages()
+                passages, patient, failures = False, _PATIENCE // 3, 0
+                step = (record.bound - record.value) / 4 if record.selection is not None else step
+                continue
             found = record.selection is not None
             wanted = record.value + step if found else self.top - step
             target = max(min(wanted, record.goal + PRECISION / 10), record.value + PRECISION / 10)
@@ -62,14 +73,21 @@ class Climb:
                 step = min(step * growth, (record.bound - record.value) / 2)
                 failures = failures // 2 if found else 0
             else:
-                step = (target - record.value) / 2 if found else min(2.5 * (self.top - target), 1e3 * self.unit)
+                step = (
+                    max(
+                        (target - record.value) / 2,
+                        _LEAST_STEP * (record.bound - record.value) * self.random.random() ** 3,
+                    )
+                    if found
+                    else min(2.5 * (self.top - target), 1e3 * self.unit)
+                )
                 failures += 1
                 if not found and failures >= 16 and failures.bit_count() <= 2:  # ever more rarely
                     self.search.restart()
                     self.aim.reset(scatter=self.random.choice([0, 1]))
 
             # With nothing valid the run goes on to the time limit, and gives the solvers ever more work.
-            patience = _PATIENCE if record.selection is not None else _PATIENCE * effort / 4
+            patience = patient if record.selection is not None else _PATIENCE * effort / 4
             stalled = record.value <= mark + worthwhile and self.rounds - marked_at > patience
             if stalled and use_solvers and not record.done:
                 self._call_solvers(effort)
@@ -80,22 +98,18 @@ class Climb:
                 return
 
     def _attempt(self, target: float, failures: int) -> bool:
-        record = self.record
-        # The nearer the target is to the LP's value, the more nearly the forms must hold the LP's units.
-        trust = _TRUST / max((self.top - target) / self.unit, _FIRST_GAP / 2)
-        if failures > 1:  # then the LP may be misleading
-            trust *= 50 ** -self.random.random()
-        breadth = _CORE * 1.15 ** min(failures, 60)
-        rounds = _ATTEMPT if record.selection is None else int(_ATTEMPT * 1.3 ** min(failures, 10))
-        if record.selection is None:
-            terms = self.aim.below_ideal(target, self.search.selection, failures)
-        else:
-            terms = self.aim.from_best(target, record.selection, trade=failures > 0)
-        fewest, soft = np.inf, self.problem.rows.price.any()
+        record, random = self.record, self.random
+        rounds, terms = _ATTEMPT, self.aim.below_ideal(target)
+        if record.selection is not None:
+            rounds = int(_ATTEMPT * 1.3 ** min(failures, 10))
+            terms = self.aim.near(target, record.selection, trade=failures > 0 and random.random() < 0.5)
+            if failures > 1 and random.random() < 0.3:
+                self.search.selection = record.selection.copy()
+        tactics, fewest, soft = self._tactics(target, failures), np.inf, self.problem.rows.price.any()
+        few = len(self.problem.forms) <= _FEW_FORMS or is_small(self.problem)
         while rounds:
-            faults = self.search.round(
-                self.aim.limits(terms), breadth, trust, failures > 3 and self.rounds % 3 == 0 and is_small(self.problem)
-            )
+            jointly = few and failures > 1 and self.rounds % 3 > 0
+            faults = self.search.round(self.aim.limits(terms), tactics._replace(jointly=jointly))
             self.rounds += 1
             if faults <= len(self.problem.forms) or soft:
                 record.offer(self.search.selection)
@@ -108,14 +122,53 @@ class Climb:
             self.aim.follow(self.search.selection, wander=failures > 3)
         return False
 
+    def _tactics(self, target: float, failures: int) -> Tactics:
+        # The nearer the target is to the LP's value, the more nearly the forms must hold the LP's units.
+        trust = _TRUST / max((self.top - target) / self.unit, _FIRST_GAP / 2)
+        tactics, random = Tactics(_CORE * 1.15 ** min(failures, 60), trust), self.random
+        if failures > 1:  # then the LP may be misleading
+            tactics = tactics._replace(trust=trust * 50 ** -random.random())
+        if failures and self.record.selection is not None:
+            # Quick steps suit a small neighbourhood, and light weights leave a deep hollow.
+            quick, light = random.random(2) < 0.7
+            tactics = tactics._replace(scan=800 if quick else tactics.scan, heaviest=10 if light else np.inf)
+        return tactics
+
+    def _choose_passages(self) -> None:
+        """Windows are first placed on the LP's forms and then, if that took little work, on the best so far."""
+        record, aim = self.record, self.aim
+        record.report("combining passages")
+        master = Master(record, self.search.threads)
+        master.tighten()
+        aim.reset()
+        for _ in range(2 if (self.problem.gains == 0).any() else 1):
+            for selection, promise in master.starts(aim.auxiliaries(aim.ideal)):
+                self._choose_items(selection, master.floor, promise)
+            if record.selection is not None:
+                self.search.selection = record.selection.copy()
+                aim.follow(record.selection)
+
+    def _choose_items(self, selection: Mask, floor: float, promise: float) -> None:
+        """On the selection's passages, at targets that fall from what they promise."""
+        record, search = self.record, self.search
+        search.restart()
+        search.selection = selection
+        record.offer(selection)
+        for share in np.linspace(0.9, 0, _ITEM_ROUNDS, endpoint=False):
+            if promise > record.value and not record.done:
+                self.aim.follow(search.selection)
+                terms = self.aim.near(max(record.value, floor) * (1 - share) + promise * share, search.selection)
+                search.round(self.aim.limits(terms), Tactics(_CORE, trust=0, scan=800, heaviest=10, new_stimuli=False))
+                record.offer(search.selection)
+
     def _fresh_starts(self) -> bool:
         """Short forms can be stuck with how a few strong items were dealt, so try one round from each new deal."""
         record, search, before = self.record, copy(self.search), self.record.value
         for _ in range(_FRESH_STARTS if self.search.selection.sum() <= _FEW_UNITS else 0):
             search.restart()
             target = before + (min(record.bound, self.top) - before) * self.random.uniform(0.2, 0.9)
-            limits = self.aim.limits(self.aim.below_ideal(target, search.selection, 0))
-            faults = search.round(limits, _CORE * self.random.choice([0.4, 1]), _FRESH_TRUST)
+            limits = self.aim.limits(self.aim.below_ideal(target))
+            faults = search.round(limits, Tactics(_CORE * self.random.choice([0.4, 1]), _FRESH_TRUST))
             self.rounds += 1
             if record.offer(search.selection):
                 self.search = search
@@ -130,7 +183,7 @@ class Climb:
             search.selection = record.selection.copy()
             self.aim.follow(search.selection)
         target = max(record.value + PRECISION, self.top - 1e3 * self.unit)
-        auxiliaries = self.aim.auxiliaries(self.aim.below_ideal(target, search.selection, 0))
+        auxiliaries = self.aim.auxiliaries(self.aim.below_ideal(target))
         for _ in range(_MENDS):
             if not record.done:
                 search.selection = mend(record, search.selection, auxiliaries, self.guide, self.random, work / 4)

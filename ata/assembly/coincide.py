@@ -10,11 +10,11 @@ from ata.assembly.aim import Aim
 from ata.assembly.bound import Guide
 from ata.assembly.climb import load_search
 from ata.assembly.record import Record
+from ata.assembly.search import Tactics
 from equating.base import Floats, Mask
 
 _ROUNDS = 12
-_CORE = 1.5
-_TRUST = 10.0
+_TACTICS = Tactics(breadth=1.5, trust=10.0)
 
 
 def coincide(record: Record, guide: Guide, threads: Executor) -> None:
@@ -35,14 +35,14 @@ def coincide(record: Record, guide: Guide, threads: Executor) -> None:
     search = load_search(replace(problem, rows=rows), guide, random, threads, record.stop)
     search.selection, aim = record.selection.copy(), Aim(problem, guide, random)
     best = centre_and_width(record.selection)[1]
-    terms, width = aim.from_best(floor, record.selection), min(best / 2, 1.0)
+    terms, width = aim.near(floor, record.selection), min(best / 2, 1.0)
     for _ in range(_ROUNDS):
         if record.stop or best < 1e-6:
             return
         aim.follow(search.selection)
-        (low, high), centre = aim.limits(terms), centre_and_width(search.selection)[0] * np.ones((len(holds), 1))
-        limits = np.hstack([low, centre - width * unit / 2]), np.hstack([high, centre + width * unit / 2])
-        search.round(limits, _CORE, _TRUST)
+        limits, centre = aim.limits(terms), centre_and_width(search.selection)[0]
+        low, high = np.append(limits.low, centre - width * unit / 2), np.append(limits.high, centre + width * unit / 2)
+        search.round(limits._replace(low=low, high=high), _TACTICS)
         objective, reached = problem.objective(search.selection), centre_and_width(search.selection)[1]
         if objective is not None and problem.sense * objective >= floor and reached < best:
             record.selection, record.value, best = search.selection.copy(), problem.sense * objective, reached

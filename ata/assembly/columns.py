@@ -56,7 +56,7 @@ def lay_out(problem: Problem) -> Layout:
     scale = scale[order]
     scale[len(dense) : width] = 0
     tightest = np.argsort((rows.high - rows.low)[dense], kind="stable")
-    bit_row = tightest[counting[dense][tightest]][:64]
+    bit_row = tightest[(counting & (rows.price == 0))[dense][tightest]][:64]
     scaled = csr_array(matrix[order] * scale[:, None])
     return Layout(_columns(problem, scaled, eligible, width, bit_row), scaled, order, scale, offset[:, order])
 

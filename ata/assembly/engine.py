@@ -31,8 +31,9 @@ def assemble(
         if options.exact:
             solve_whole(record)
         elif not tiny:
-            solve_core(record, guide, work=1)
-        if not options.exact and not record.done and is_small(problem):
+            solve_core(record, guide, work=0.2 if problem.minimise else 1)
+        # The search hits a target more nearly than the solver does, whose bound stays at zero.
+        if not options.exact and not record.done and is_small(problem) and (tiny or not problem.minimise):
             solve_whole(record, work=2)
     if not record.done and not options.exact:
         record.report("loading the search, which the first run on a machine compiles")

@@ -23,7 +23,7 @@ SLACK = 1e-10
 _WORK, _TRAIL = 0, 1
 
 # Tuned on the simulated cases of benchmarks/cases.py.
-_LEAST_SCAN, _MOST_SCAN = 300, 4000  # work on one step: once it has an improving swap, and at most
+_LEAST_SCAN = 300  # work on one step, once it has an improving swap
 _RAISE, _GROWTH, _HEAVIEST = 0.08, 1.005, 1e4  # of a row's weight, each time that no swap improves
 _DRIFT = 0.05  # a swap that worsens by less than this, in the fault's own weight, is made all the same
 _KICK_EVERY = 1000
@@ -69,6 +69,7 @@ class Sheet(NamedTuple):
     over: Array  # [scope, row]: total - high
     under: Array  # low - total
     weight: Array
+    price: Array  # [row]: of missing a soft row by one; 0 for a hard row
     near: Array  # [scope, (over, under), dense row], float32
     broken: Array  # [scope]: how many sparse rows are
     share: Array  # [block, scope]: the block's weight in the scope
@@ -94,6 +95,7 @@ class Hand(NamedTuple):
     core: Array  # the units to try, shuffled
     stimuli: Array
     moved: Array  # [unit]: the step until which it stays put
+    scan: int  # the most work on one step
 
 
 class Scratch(NamedTuple):
@@ -326,7 +328,7 @@ def _best_swap(
     best, best_g, best_i, best_j = np.inf, BANK, nothing, nothing
     work, first = leavers // 8, _random(x.random, len(h.core) + 1)
     for n in range(-2, len(h.core)):
-        if work > (_LEAST_SCAN if best < 0 else _MOST_SCAN):
+        if work > (_LEAST_SCAN if best < 0 else h.scan):
             break
         j = nothing if n < 0 else h.core[first + n - (len(h.core) if first + n >= len(h.core) else 0)]
         work += n & 7 == 0
@@ -472,29 +474,44 @@ def _swap_stimuli(c: Columns, t: Sheet, h: Hand, x: Scratch, b: int, step: int, 
 
 
 @_inner
-def _list_faults(c: Columns, t: Sheet, h: Hand, x: Scratch) -> int:
-    faults = 0
+def _list_faults(c: Columns, t: Sheet, h: Hand, x: Scratch, allowance: float) -> tuple[int, float]:
+    """How many, and the highest price of a missed soft row. Those are one fault, if they cost more than is allowed."""
+    faults, missed, cost, dearest = 1, 0, 0.0, 0.0
     for s in range(len(t.over)):
         for r in range(t.over.shape[1] if t.broken[s] else t.near.shape[2]):
-            if max(t.over[s, r], t.under[s, r]) > SLACK and faults < len(x.fault):
+            miss = max(t.over[s, r], t.under[s, r])
+            if miss > SLACK and t.price[r]:
+                missed, cost, dearest = missed + 1, cost + miss * t.price[r], max(dearest, t.price[r])
+                if _random(x.random, missed) == 0:
+                    x.fault[0, 0], x.fault[0, 1] = s, r
+            elif miss > SLACK and faults < len(x.fault):
                 x.fault[faults, 0], x.fault[faults, 1] = s, r
                 faults += 1
         x.clock[_WORK] += (t.over.shape[1] if t.broken[s] else t.near.shape[2]) // 16
+    if not missed or cost <= allowance + SLACK:
+        faults -= 1
+        x.fault[0, 0], x.fault[0, 1] = x.fault[faults, 0], x.fault[faults, 1]
     for b in range(len(h.length) if c.overlap_limit >= 0 else 0):
         for g in range(b + 1, len(t.shared)):
             if t.shared[b, g] > c.overlap_limit and t.shared_weight[b, g] and faults < len(x.fault):
                 x.fault[faults, 0], x.fault[faults, 1] = b, -1 - g
                 faults += 1
-    return faults
+    return faults, dearest
 
 
 @_small
-def _raise_weight(t: Sheet, s: int, r: int) -> None:
+def _raise_weight(t: Sheet, s: int, r: int, dearest: float) -> None:
     if r < 0:
         raised = min(t.shared_weight[s, -1 - r] * _GROWTH + _RAISE, _HEAVIEST)
         t.shared_weight[s, -1 - r] = t.shared_weight[-1 - r, s] = raised
-    else:
+    elif not t.price[r]:
         t.weight[s, r] = min(t.weight[s, r] * _GROWTH + _RAISE, _HEAVIEST)
+    else:  # soft rows rise together, so that swaps trade them at their prices
+        for soft in range(len(t.price)):
+            for g in range(len(t.weight) if t.price[soft] else 0):
+                t.weight[g, soft] = min(
+                    t.weight[g, soft] * _GROWTH + _RAISE * min(t.price[soft] / dearest, 1), _HEAVIEST
+                )
 
 
 @_small
@@ -513,7 +530,7 @@ def _aim(c: Columns, t: Sheet, h: Hand, x: Scratch, s: int, r: int) -> tuple[int
 
 
 @entry
-def search(c: Columns, t: Sheet, h: Hand, x: Scratch, start: Array, work: int) -> int:
+def search(c: Columns, t: Sheet, h: Hand, x: Scratch, start: Array, allowance: float, work: int) -> int:
     """From the selection `start` [block, unit], until nothing is broken or the work is done. Returns the faults."""
     nothing = len(c.size) - 1
     for b in range(len(start)):
@@ -522,7 +539,7 @@ def search(c: Columns, t: Sheet, h: Hand, x: Scratch, start: Array, work: int) -
                 _put(c, t, h, x, b, u, _IN)
     x.clock[_WORK] = step = 0
     while True:
-        faults = _list_faults(c, t, h, x)
+        faults, dearest = _list_faults(c, t, h, x, allowance)
         if not faults or x.clock[_WORK] >= work:
             return faults
         x.clock[_WORK] += 30
@@ -543,4 +560,4 @@ def search(c: Columns, t: Sheet, h: Hand, x: Scratch, start: Array, work: int) -
             h.moved[i] = h.moved[j] = step + _TENURE * (10 if kick else 1) + _random(x.random, _TENURE + 1)
             h.moved[nothing] = 0
         if stuck:
-            _raise_weight(t, s, fault)
+            _raise_weight(t, s, fault, dearest)

@@ -51,18 +51,21 @@ def pool(problem: Problem, count_overlap: bool = False) -> Pooled:
         rows, upper, source = _with_overlap(problem, classes, rows, upper)
         copies = np.append(copies, 1)
     summed = replace(problem, blocks=tuple(pools[source].tolist()), forms=(), rows=rows, overlap=None)
-    milp = _tightened(formulate(summed, upper, copies=copies))
+    milp = _tightened(formulate(summed, upper, copies=copies), count_overlap)
     return Pooled(milp, classes, scope_classes, source[milp.block], len(problem.units))
 
 
-def _tightened(milp: Milp) -> Milp:
-    """An anchor on every form fills an enemy row alone, so each other column of that row excludes it outright."""
+def _tightened(milp: Milp, by_level: bool) -> Milp:
+    """An anchor on every form fills an enemy row alone, so each other column of that row excludes it outright.
+
+    The same goes for a unit's row of uses, where those are split into levels.
+    """
     entries, size = milp.matrix.tocoo(), len(milp.high)
     row, column = entries.row, entries.col
     plain = milp.integer[column] & (entries.data > 0) & (milp.lower[column] == 0)
     fills = (entries.data == milp.high[row]) & (milp.high[row] > 1)
     packs = (np.bincount(row, ~plain, size) == 0) & (np.bincount(row, fills, size) > 0) & np.isinf(milp.low)
-    others = np.flatnonzero((packs & (milp.origin >= 0))[row] & ~fills)
+    others = np.flatnonzero((packs & ((milp.origin >= 0) | by_level))[row] & ~fills)
     filling = csr_array((np.ones(fills.sum()), (row[fills], column[fills])), shape=entries.shape)
     cuts = filling[row[others]] + eye_array(len(milp.gain), format="csr")[column[others]] * (1 / milp.upper.clip(1))
     return milp.with_rows(csr_array(cuts), 1.0, milp.origin[row[others]])

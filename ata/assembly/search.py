@@ -20,8 +20,24 @@ _GROUP = 12  # blocks, at most: their units then stay in the cache
 _FAR = 1e15  # stands for no limit
 
 
+class Limits(NamedTuple):
+    low: Floats  # [row]
+    high: Floats
+    allowance: float  # what the soft rows' misses may cost in all
+
+
+class Tactics(NamedTuple):
+    breadth: float  # of the core, as a multiple of the LP's choice of units
+    trust: float  # the weight of the LP's reduced costs
+    scan: int = 4000  # the most swaps weighed for one step
+    heaviest: float = np.inf  # of the weights that a round inherits
+    jointly: bool = False  # shared blocks move together with the rest
+    new_stimuli: bool = True
+
+
 class _Group(NamedTuple):
     blocks: Ints
+    allowance: float
     spare: Ints  # [pool, unit]: the further uses that this group may make
     excess: Ints  # and the uses that it may give up
     random: np.random.Generator
@@ -30,11 +46,13 @@ class _Group(NamedTuple):
 class _Round(NamedTuple):
     low: Floats  # [scope, row], in the layout's terms
     high: Floats
+    allowance: float
     seen: Mask  # the blocks that count
     core: Mask  # [pool, unit]
     worth: Floats  # [pool, unit]: of one more use
     leaning: Floats  # [class, unit]
     crowding: float
+    tactics: Tactics
 
 
 class _Found(NamedTuple):
@@ -49,7 +67,6 @@ class Search:
     def __init__(self, problem: Problem, guide: Guide, random: np.random.Generator, threads: Executor) -> None:
         self.problem, self.guide, self.random, self.threads = problem, guide, random, threads
         self.layout = lay_out(problem)
-        self.restart()
         self._holds = problem.rows.holds[:, self.layout.order] & (self.layout.scale > 0)
         pools = np.array(problem.blocks)
         self._worth = np.array(
@@ -62,35 +79,38 @@ class Search:
         self._packing = np.all(rows.scopes >= 0, 1)[:, None] & rising[order] & ~self.layout.offset.any(axis=0)
         self._rank = np.array([self._ranks(p) for p in range(len(problem.pools))])
         self._per_gain = self._penalty_per_gain()
+        self._price = np.divide(rows.price[order], self.layout.scale, np.zeros(len(order)), where=self.layout.scale > 0)
+        per_price = min(self._per_gain or np.inf, 1 / max(self._price.max(), 1e-300))
+        self._lightest = np.where(self._price > 0, self._price * per_price, 1).astype(np.float32)
+        self.restart()
         self._load_kernel()
 
     def restart(self) -> None:
         problem = self.problem
         self.selection = deal(problem, self.layout, self.guide, self.random)
-        self.weight = np.ones(self.layout.offset.shape, dtype=np.float32)
+        self.weight = np.tile(self._lightest, (len(self._holds), 1))
         self.shared_weight = np.zeros((len(problem.blocks),) * 2, dtype=np.float32)
         if problem.overlap:
             self.shared_weight[np.ix_(problem.overlap.blocks, problem.overlap.blocks)] = 1
 
-    def round(self, limits: tuple[Floats, Floats], breadth: float, trust: float, jointly: bool = False) -> int:
-        """Search for a selection within the limits [scope, row], and return how many faults remain.
+    def round(self, limits: Limits, tactics: Tactics) -> int:
+        """Search for a selection within the limits, and return how many faults remain.
 
-        The core is `breadth` times as large as the LP's choice, and `trust` weighs the LP's reduced costs.
         A block that several forms share upsets them all when it changes. Unless `jointly`, it answers only to
         its own rows, and the forms then fit themselves around it.
         """
-        layout, shared, weight = self.layout, self._shared, trust * self._per_gain
-        low, high = ((limit[:, layout.order] - layout.offset).clip(-_FAR, _FAR) * layout.scale for limit in limits)
+        layout, shared, weight = self.layout, self._shared, tactics.trust * self._per_gain
+        low, high = ((limit[layout.order] - layout.offset).clip(-_FAR, _FAR) * layout.scale for limit in limits[:2])
         worth = self._worth - self.guide.crowding * self.problem.units.size * self.problem.uses(self.selection)
         every = np.ones(len(shared), dtype=bool)
-        plan = _Round(
-            low, high, every, self._rank < breadth, weight * worth, weight * self._leaning, weight * self.guide.crowding
-        )
-        for weights in (self.weight, self.shared_weight):
-            weights -= (weights - 1).clip(0) * np.float32(_DECAY)
+        prices = weight * worth, weight * self._leaning, weight * self.guide.crowding
+        plan = _Round(low, high, limits.allowance, every, self._rank < tactics.breadth, *prices, tactics)
+        kept = (1 - _DECAY) * min(tactics.heaviest / self.weight.max(), 1)
+        for weights, lightest in ((self.weight, self._lightest), (self.shared_weight, 1)):
+            weights -= (weights - lightest).clip(0) * np.float32(1 - kept)
         if not shared.any():
             return self._search(self._parts(), plan)
-        if jointly:
+        if tactics.jointly:
             faults = self._search([np.arange(len(shared))], plan)
         else:
             # Of a form's rows, only those such as enemies are sure to be broken whatever else the form holds.
@@ -100,7 +120,7 @@ class Search:
             )
             faults = self._search([np.flatnonzero(shared)], own)
         reconcile(self.problem, self.selection, self.random)
-        return faults if jointly or shared.all() else faults + self._search(self._parts(), plan)
+        return faults if tactics.jointly or shared.all() else faults + self._search(self._parts(), plan)
 
     def _parts(self) -> list[Ints]:
         """The blocks that each form has to itself, for a few forms at a time."""
@@ -109,7 +129,7 @@ class Search:
         return [np.nonzero(own[forms])[1] for forms in np.array_split(self.random.permutation(len(own)), parts)]
 
     def _search(self, parts: list[Ints], plan: _Round) -> int:
-        groups, plan = self._groups(parts), self._divided(plan, parts)
+        groups, plan = self._groups(parts, self._allowances(plan, parts)), self._divided(plan, parts)
         results = list(self.threads.map(lambda group: self._run(group, plan), groups))
         if len(parts) == 1:
             results = [min(results, key=lambda found: found.faults)]
@@ -121,7 +141,19 @@ class Search:
         self.shared_weight = np.maximum(self.shared_weight, self.shared_weight.T)
         return sum(found.faults for found in results)
 
-    def _groups(self, parts: list[Ints]) -> list[_Group]:
+    def _allowances(self, plan: _Round, parts: list[Ints]) -> Floats:
+        """What each part's soft rows cost now, and its share of what is left over or must be saved."""
+        if not self._price.any():
+            return np.zeros(len(parts))
+        scopes = self.problem.rows.scopes
+        totals = scopes @ (self.layout.matrix @ (self.selection.T * plan.seen)).T
+        cost = (np.maximum(totals - plan.high, plan.low - totals).clip(0) * self._holds) @ self._price
+        touched = np.array([scopes[:, blocks].any(axis=1) for blocks in parts])
+        own, left = touched / touched.sum(axis=0).clip(1) @ cost, plan.allowance - cost.sum()
+        shares = own / own.sum() if left < 0 < own.sum() else np.full(len(parts), 1 / len(parts))
+        return np.asarray(own + left * shares)
+
+    def _groups(self, parts: list[Ints], allowances: Floats) -> list[_Group]:
         """An exclusive pool may take what other pools hold; they give it up afterwards."""
         count, units, used = len(parts), self.problem.units, self.problem.uses(self.selection)
         least, most = self.problem.use_range(used)
@@ -135,7 +167,7 @@ class Search:
         # Too few blocks to split are searched twice, and the better result is kept.
         for k, blocks in enumerate(parts if count > 1 else parts * 2):
             shares = ((amount + count - 1 - (k - first) % count) // count for amount in (spare, excess))
-            groups.append(_Group(blocks, next(shares), next(shares), self.random.spawn(1)[0]))
+            groups.append(_Group(blocks, allowances[k % count], next(shares), next(shares), self.random.spawn(1)[0]))
         return groups
 
     def _divided(self, plan: _Round, parts: list[Ints]) -> _Round:
@@ -158,7 +190,8 @@ class Search:
         sheet, hand = self._sheet(scopes, blocks, plan), self._hand(group, len(blocks), plan)
         scratch = kernel.scratch(hand, int(group.random.integers(2**63)))
         work *= max(np.bincount(hand.pool).max(), 5)
-        faults = kernel.search(self.layout.columns, sheet, hand, scratch, self.selection[blocks], int(work))
+        start, allowance = self.selection[blocks], float(group.allowance)
+        faults = kernel.search(self.layout.columns, sheet, hand, scratch, start, allowance, int(work))
         return _Found(faults, hand, sheet, blocks, scopes)
 
     def _sheet(self, scopes: Ints, blocks: Ints, plan: _Round) -> kernel.Sheet:
@@ -172,6 +205,7 @@ class Search:
             over=over,
             under=under,
             weight=self.weight[scopes],
+            price=self._price,
             near=np.stack([over[:, :dense], under[:, :dense]], axis=1).astype(np.float32, order="C"),
             broken=(np.maximum(over, under)[:, dense:] > kernel.SLACK).sum(axis=1),
             share=share,
@@ -202,17 +236,28 @@ class Search:
             leaning=with_nothing(plan.leaning, 0, np.float32),
             crowding=plan.crowding,
             core=group.random.permutation(np.flatnonzero(reachable & (size > 0))),
-            stimuli=np.flatnonzero(np.append(reachable & (size == 0), True)),
+            stimuli=np.flatnonzero(np.append(reachable & (size == 0) & plan.tactics.new_stimuli, True)),
             moved=np.zeros(len(size) + 1, dtype=np.int64),
+            scan=plan.tactics.scan,
         )
 
     def _load_kernel(self) -> None:
         """Search one block with no limits, so that any compiling is done here and now."""
         free, unused = np.full(self.weight.shape, _FAR), np.zeros(self._worth.shape, dtype=int)
-        group = _Group(np.arange(1), unused, unused, np.random.default_rng(0))
+        group = _Group(np.arange(1), 0.0, unused, unused, np.random.default_rng(0))
         self._run(
             group,
-            _Round(-free, free, np.ones_like(self._shared), self._rank < 0, self._worth, self._leaning, 0.0),
+            _Round(
+                -free,
+                free,
+                0.0,
+                np.ones_like(self._shared),
+                self._rank < 0,
+                self._worth,
+                self._leaning,
+                0.0,
+                Tactics(0, 0),
+            ),
             work=0,
         )
 

@@ -28,7 +28,7 @@ def relax(milp: Milp, stop: Stop, first_order: bool = False) -> Relaxation:
     rows, columns = milp.matrix.shape
     if (milp.low > milp.high).any():
         return Relaxation(-np.inf, milp.lower, milp.gain, 1.0 * (milp.low > milp.high))
-    if solved := (first_order and _pdlp(milp, stop)) or _solve(milp, stop):
+    if solved := (first_order and _pdlp(milp, stop)) or optimise(milp, stop):
         return _certify(milp, milp.gain, *solved)
     # Let every row be missed at a price. Duals that bound "nothing missed" below zero are Farkas's proof.
     elastic = hstack([milp.matrix, eye_array(rows), -eye_array(rows)])
@@ -38,7 +38,7 @@ def relax(milp: Milp, stop: Stop, first_order: bool = False) -> Relaxation:
     )
     price = 1 / abs(milp.matrix).max(axis=1).toarray().clip(1e-3)
     gain = np.concatenate([np.zeros(columns), -price, -price])
-    if solved := _solve(replace(milp, matrix=elastic, lower=lower, upper=upper, gain=gain), stop):
+    if solved := optimise(replace(milp, matrix=elastic, lower=lower, upper=upper, gain=gain), stop):
         proof = _certify(milp, np.zeros(columns), solved[0][:columns], solved[1])
         margin = 100 * TOLERANCE * (1 + abs(proof.duals).sum())
         return proof._replace(bound=-np.inf if proof.bound < -margin else np.inf)
@@ -62,12 +62,12 @@ def _pdlp(milp: Milp, stop: Stop) -> tuple[Floats, Floats] | None:
     )
     ends = {"low": (milp.low + shift) * by_row, "high": (milp.high + shift) * by_row}
     ends |= {"lower": milp.lower / by_column, "upper": milp.upper / by_column, "gain": milp.gain * by_column}
-    solved = _solve(replace(milp, matrix=matrix * by_column, **ends), stop, "pdlp")
+    solved = optimise(replace(milp, matrix=matrix * by_column, **ends), stop, "pdlp")
     return solved and (solved[0] * by_column, csr_array(mixing).T @ (solved[1] * by_row))
 
 
-def _solve(milp: Milp, stop: Stop, name: str = "glop") -> tuple[Floats, Floats] | None:
-    """The values and the duals."""
+def optimise(milp: Milp, stop: Stop, name: str = "glop") -> tuple[Floats, Floats] | None:
+    """The values and the duals, unchecked; or None if there is no optimum in time."""
     from ortools.linear_solver.python import model_builder_helper as glop
 
     model, solver = glop.ModelBuilderHelper(), glop.ModelSolverHelper(name)

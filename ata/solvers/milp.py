@@ -73,6 +73,14 @@ class Milp:
     origin: Ints  # the problem's row behind each row; -1 for reuse and overlap
     scope: Ints  # and its scope
 
+    @classmethod
+    def linear(
+        cls, matrix: csr_array, rows: tuple[Floats, Floats], columns: tuple[Floats, Floats], gain: Floats
+    ) -> "Milp":
+        """An LP that stands for no selection, from the limits of its rows and its columns."""
+        none, unnamed = np.zeros(0, dtype=int), np.full(len(rows[0]), -1)
+        return cls(matrix, *rows, *columns, gain, np.zeros(len(gain), dtype=bool), none, none, unnamed, unnamed)
+
     @property
     def names(self) -> list[str]:
         """`x_3_41` is unit 41 in block 3, both counted from 1."""
@@ -83,6 +91,11 @@ class Milp:
         selection = fixed.copy()
         selection[self.block, self.unit] = values[: len(self.unit)] > 0.5
         return selection
+
+    def only(self, rows: Mask) -> "Milp":
+        return replace(
+            self, **{name: getattr(self, name)[rows] for name in ("matrix", "low", "high", "origin", "scope")}
+        )
 
     def excluding(self, selection: Mask) -> "Milp":
         """The model without this one selection."""
@@ -219,17 +232,5 @@ class _Matrix:
         above, below = matrix.maximum(0), matrix.minimum(0)
         low = np.where(above @ lower + below @ upper >= low - TOLERANCE, -np.inf, low)
         high = np.where(above @ upper + below @ lower <= high + TOLERANCE, np.inf, high)
-        needed = np.isfinite(low) | np.isfinite(high)
-        return Milp(
-            matrix[needed],
-            low[needed],
-            high[needed],
-            lower,
-            upper,
-            gain,
-            integer > 0,
-            block,
-            unit,
-            origin[needed],
-            scope[needed],
-        )
+        whole = Milp(matrix, low, high, lower, upper, gain, integer > 0, block, unit, origin, scope)
+        return whole.only(np.isfinite(low) | np.isfinite(high))
