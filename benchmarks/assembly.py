@@ -13,12 +13,12 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.cases import CASES, write_case
+from benchmarks.measure import command, header, row
 
 PEERS = ("cbc", "cpsat", "highs")
 MARGIN = 10  # a peer that has not arrived after this many times our time is stopped
@@ -28,18 +28,8 @@ SETUP = 60  # seconds that a peer may take to build its model, which are not cou
 def build(spec: Path, *options: object) -> dict:
     """The whole command's summary, wall time and peak memory."""
     with TemporaryDirectory() as out:
-        started = time.monotonic()
-        words = [sys.executable, "-m", "ata", "build", spec, "--out", out, *map(str, options)]
-        process = subprocess.Popen(words, stderr=subprocess.DEVNULL)
-        usage = os.wait4(process.pid, 0)[2]
-        seconds, megabytes = (
-            time.monotonic() - started,
-            usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
-        )
-        return json.loads(Path(out, "summary.json").read_text()) | {
-            "seconds": seconds,
-            "megabytes": megabytes,
-        }
+        run = command("build", spec, "--out", out, *options)
+        return json.loads(Path(out, "summary.json").read_text()) | {"seconds": run.seconds, "megabytes": run.megabytes}
 
 
 def peer(spec: Path, name: str, target: float, gap: float, seconds: float) -> tuple[float | None, str]:
@@ -74,7 +64,7 @@ def peer(spec: Path, name: str, target: float, gap: float, seconds: float) -> tu
             kill()
 
 
-def row(name: str, spec: Path, reach: float | None, with_peers: bool, generated: bool) -> list[str]:
+def measure(name: str, spec: Path, reach: float | None, with_peers: bool, generated: bool) -> list[str]:
     default = build(spec)
     cells = [name, f"{default['seconds']:.1f}", default["status"]]
     if default["objective"] is None:
@@ -124,7 +114,7 @@ def main() -> None:
     parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
     reaches = listed(arguments.cases) if arguments.cases else dict.fromkeys(CASES)
-    header = [
+    names = [
         "Case",
         "Default, s",
         "Status",
@@ -138,7 +128,7 @@ def main() -> None:
         "HiGHS",
         "Lead",
     ]
-    print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
+    header(*names)
     with TemporaryDirectory() as scratch:
         build(write_case(CASES["five-forms"], Path(scratch, "warm-up")))  # compiles the search, if need be
         for name in arguments.names or reaches:
@@ -147,8 +137,8 @@ def main() -> None:
                 if arguments.cases
                 else write_case(CASES[name], Path(scratch, name))
             )
-            cells = row(name, spec, reaches[name], not arguments.no_peers, not arguments.cases)
-            print("| " + " | ".join(cells + [""] * (len(header) - len(cells))) + " |", flush=True)
+            cells = measure(name, spec, reaches[name], not arguments.no_peers, not arguments.cases)
+            row(*cells, *[""] * (len(names) - len(cells)))
 
 
 if __name__ == "__main__":

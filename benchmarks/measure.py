@@ -1,5 +1,6 @@
 """Time and memory of whole commands, and Markdown tables. Needs Linux or macOS."""
 
+import json
 import os
 import subprocess
 import sys
@@ -16,11 +17,9 @@ class Run:
 
 def python(*words: object, cwd: object = None) -> Run:
     """A new interpreter's wall time, peak memory and exit status."""
-    started, quiet = time.monotonic(), subprocess.DEVNULL
-    process = subprocess.Popen([sys.executable, *map(str, words)], stdout=quiet, stderr=quiet, cwd=cwd)
-    _, status, usage = os.wait4(process.pid, 0)
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Run(time.monotonic() - started, megabytes, os.waitstatus_to_exitcode(status))
+    # A process inherits its parent's peak memory, so a small one stands between.
+    printed = subprocess.check_output([sys.executable, "-S", __file__, *map(str, words)], cwd=cwd)
+    return Run(*json.loads(printed))
 
 
 def command(*words: object, cwd: object = None) -> Run:
@@ -34,3 +33,10 @@ def row(*cells: object) -> None:
 def header(*names: str) -> None:
     row(*names)
     print("|---" * len(names) + "|")
+
+
+if __name__ == "__main__":
+    started, quiet = time.monotonic(), subprocess.DEVNULL
+    _, status, usage = os.wait4(subprocess.Popen([sys.executable, *sys.argv[1:]], stdout=quiet, stderr=quiet).pid, 0)
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    print(json.dumps([time.monotonic() - started, megabytes, os.waitstatus_to_exitcode(status)]))

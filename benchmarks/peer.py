@@ -73,16 +73,19 @@ def cbc(model, seconds: float, gap: float) -> None:
                     found(-float(value[1]))
 
 
-def highs(model, seconds: float, gap: float) -> None:
-    found = start()
-    result = milp(
+def on_highs(model, seconds: float, gap: float):
+    return milp(
         -model.gain,
         constraints=LinearConstraint(model.matrix, model.low, model.high),
         integrality=model.integer,
         bounds=Bounds(model.lower, model.upper),
         options={"time_limit": seconds, "mip_rel_gap": gap},
     )
-    if result.x is not None:
+
+
+def highs(model, seconds: float, gap: float) -> None:
+    found = start()
+    if (result := on_highs(model, seconds, gap)).x is not None:
         found(-result.fun)
 
 
