@@ -16,8 +16,8 @@ class Sample(NamedTuple):
     graded: bool = False
 
 
-def samples(size=6, only=None):
-    random = np.random.default_rng(7)
+def samples(size=6, only=None, seed=7):
+    random = np.random.default_rng(seed)
     a, b, c = (random.uniform(*ends, size).round(3) for ends in ((0.6, 2), (-2, 2), (0.1, 0.3)))
     tau = random.uniform(0.2, 1, size).round(3)
     one, zero, single, steps = np.ones(size), np.zeros(size), b[:, None], np.column_stack([b - tau, b + tau])

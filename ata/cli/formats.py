@@ -18,7 +18,9 @@ def declare(commands: Commands) -> None:
     own.add_argument("--content", type=Path, metavar="FILE", help="a table of attributes, to join by id")
     own.add_argument("--content-id", metavar="COLUMN", help="its column of ids (default item_id)")
     own.add_argument("--cov", type=Path, metavar="FILE", help="a covariance matrix, for the parameters' errors")
-    own.add_argument("--scale-id", metavar="NAME", help="the name of the scale (default: a digest of the parameters)")
+    own.add_argument(
+        "--scale-id", metavar="NAME", help="the name of the scale of anchors, or of a plain table (default: a digest)"
+    )
     own.add_argument(
         "--show",
         choices=["items", "unmatched", "covariance"],

@@ -14,6 +14,7 @@ _CHECKS = ["p-value", "scale", "points", "cut", "batch", "totals"]
 _OPTIONS: dict[str, dict[str, Any]] = {
     "format": {"choices": _FORMATS, "metavar": "PROGRAM", "help": f"{', '.join(_FORMATS)} (default: by content)"},
     "subtest": {"metavar": "NAME", "help": "the subtest or group, in a file of several"},
+    "on-scale": {"metavar": "NAME", "help": "the scale that the run was anchored to (default: a free one of its own)"},
     "uscale": {"type": number, "metavar": "U", "help": "Winsteps: the run's USCALE; 1 for logits"},
     "umean": {"type": number, "metavar": "M", "help": "Winsteps: the run's UMEAN"},
     "control": {"type": Path, "metavar": "FILE", "help": "Winsteps: the control file, which tells those"},

@@ -20,6 +20,9 @@ def declare(commands: Commands) -> None:
         metavar="[NAME=]T",
         help="a cut's theta; repeat it, with names, for several",
     )
+    table.add_argument(
+        "--scale-id", metavar="NAME", help="confirms that cuts and scale are on a free calibration's scale"
+    )
     table.add_argument("--method", choices=["tcc", "wle", "eap"], help="how theta is found (default tcc)")
     table.add_argument("--raw-cut", choices=["at_or_above", "nearest", "round_down"], help="default at_or_above")
     table.add_argument("--weights", metavar="COLUMN", help="the column of integer item weights")
@@ -73,7 +76,7 @@ def _table(arguments: Namespace) -> int:
         ),
         metric=Metric(**metric) if metric else None,
         origin=origin(arguments),
-        **given(arguments, "model", "D", "weights", "sheet"),
+        **given(arguments, "model", "D", "weights", "sheet", "scale_id"),
     )
     sys.stdout.write(csv_text(frame))
     return DONE

@@ -9,6 +9,7 @@ from equating.base import Floats, Settings
 
 
 class Part(Settings):
+    range: tuple[float, float]  # the lowest and highest possible scores, which tell a score from a code
     weight: PositiveFloat | None = None
     reliability: float | None = Field(default=None, ge=0, le=1)
     sd: PositiveFloat | None = None
@@ -19,6 +20,8 @@ class Part(Settings):
     def _has_one_error(self) -> Self:
         if [self.reliability, self.sd].count(None) != (2 if self.se else 0):
             raise ValueError("give either reliability and sd, or se, the column of standard errors")
+        if self.range[0] >= self.range[1]:
+            raise ValueError("range is the lowest possible score, and then the highest")
         return self
 
 
@@ -28,6 +31,7 @@ class Battery(Settings):
     table: str | None = None
     rule: Literal["compensatory", "conjunctive"] | None = None
     cut: float | None = None  # on the composite
+    missing: tuple[float, ...] | None = None  # codes that stand for no score; empty to state that there are none
     confidence: float = Field(default=0.95, gt=0, lt=1)
 
     @model_validator(mode="after")

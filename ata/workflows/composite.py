@@ -16,13 +16,15 @@ from ata.spec.reader import read_settings
 from ata.workflows.standards.sheets import read_numbers, refuse_cells, require_once
 from constraints.bank import Table
 from equating import InputError, composites
-from equating.base import TOLERANCE, Floats
+from equating.base import TOLERANCE, Floats, Mask
 from equating.composites import Lookup, Scores
 from equating.scoring.table import row_notes
 
 _WILD = 8  # SDs: further out, a score is a slip or a code such as -999
 _SD_IN_ERRORS = 5  # for a part that states no SD: that of a test with reliability 0.96
 _FEWEST = 30  # persons whose variance is worth a reliability
+_CODES = (0, *(sign * code for sign in (1, -1) for code in (9, 99, 999, 9999)), -1)  # the usual ones for no score
+_IF_A_CODE = "if it stands for no score, leave it blank or list it under missing in the battery"
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,9 @@ def composite(
         raise InputError(f"{sheet.source}: the results have a column {min(taken)!r} too; rename it")
     require_once(sheet, person, sheet.text(person))
     parts = np.column_stack([sheet.numbers(name) for name in names])
+    parts[np.isin(parts, plan.missing or ())] = np.nan
+    lowest, highest = np.array([part.range for part in plan.parts.values()]).T
+    refuse_cells(sheet, names, (parts < lowest) | (parts > highest), f"outside the part's range; {_IF_A_CODE}")
     whole = np.asarray(~np.isnan(parts).any(axis=1))
     if not whole.any():
         raise InputError(f"nobody in {sheet.source} has a score on every part")
@@ -60,7 +65,10 @@ def composite(
     usual = _SD_IN_ERRORS * np.median(se, axis=0)
     sds = np.array([part.sd or own or np.inf for part, own in zip(plan.parts.values(), usual, strict=True)])
     wild = abs(parts[whole] - np.median(parts[whole], axis=0)) > _WILD * sds
-    refuse_cells(complete, names, wild, f"over {_WILD} SDs from the median; leave a missing score blank")
+    refuse_cells(complete, names, wild, f"over {_WILD} SDs from the median; {_IF_A_CODE}")
+    if plan.missing is None:
+        mend = f"{_IF_A_CODE}; if it is a score, state missing: []"
+        refuse_cells(sheet, names, _like_codes(parts, sds), f"which stands apart from the other scores; {mend}")
     if plan.table:
         folder = Path() if isinstance(battery, Mapping) else Path(battery).parent
         entries = as_table(folder / plan.table if table is None else table, "table", ["composite"])
@@ -93,6 +101,15 @@ def composite(
         float(1 - failed[whole].mean()) if below else None,
         [note for note, applies in notes.items() if applies],
     )
+
+
+def _like_codes(parts: Floats, sds: Floats) -> Mask:
+    """A usual code within the range, if it is far out and more persons have it than all scores within half an SD."""
+    found, middle = np.zeros(parts.shape, dtype=bool), np.nanmedian(parts, axis=0)
+    for code in _CODES:
+        held, near = parts == code, abs(parts - code) <= sds / 2
+        found |= held & (2 * held.sum(axis=0) > near.sum(axis=0)) & (abs(code - middle) > 1.5 * sds)
+    return found
 
 
 def _errors(plan: Battery, sheet: Table) -> Floats:

@@ -70,7 +70,7 @@ def import_items(
         matrix = matrix.astype(float).reset_index()
     if lowest.any():
         items[LOWEST] = lowest.astype(str)
-    rest = pd.DataFrame(renamed(table.take(~has), {"item_id": "item_id"}).columns)
+    rest = pd.DataFrame(renamed(table.take(~has), {"item_id": "item_id"}).columns).assign(scale_id="")
     items = pd.concat([items, rest[rest.columns.intersection(items.columns)]], ignore_index=True).fillna("")
     return ImportResult(items, pd.DataFrame(unmatched.items(), columns=["item_id", "problem"]), matrix)
 
@@ -101,6 +101,7 @@ def export(folder: str | Path, to: Target) -> dict[str, bytes]:
     listed, stems = issued.listed, {name: f"form-{quote(name, safe='')}" for name in issued.forms}
     if len({stem.lower() for stem in stems.values()}) < len(stems):
         raise InputError("two forms' names differ only in letter case, so their files would replace each other")
+    scale_id = issued.scoring.scale_id
     prints = {form.form: form.fingerprint for form in issued.summary.forms}
     for name, form in issued.forms.items():
         ids, items, scored = listed.text("item_id")[form.items], issued.items[form.items], has_role(form.roles, *SCORED)
@@ -114,9 +115,9 @@ def export(folder: str | Path, to: Target) -> dict[str, bytes]:
             references = map(qti.Reference, ids, form.roles, (items.weight * scored).tolist(), hrefs)
             files[f"{stems[name]}.xml"] = qti.assessment_test(name, prints[name], list(references))
         elif to == "mirt":
-            files[f"{stems[name]}-mirt.csv"] = mirt_table(ids[scored].tolist(), items[scored]).encode()
+            files[f"{stems[name]}-mirt.csv"] = mirt_table(ids[scored].tolist(), items[scored], scale_id).encode()
         else:
             title = f"{re.sub(r'[^A-Za-z0-9.-]+', ' ', f'Form {name}')} {prints[name]}"
-            texts = winsteps_files(stems[name], title, ids.tolist(), items, scored)
+            texts = winsteps_files(stems[name], title, ids.tolist(), items, scored, scale_id)
             files |= {own: text.encode() for own, text in texts.items()}
     return files

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ata.files.formats import Origin
 from ata.files.tables import TableSource
-from ata.workflows.linking.sources import ItemFile
+from ata.workflows.linking.sources import ItemFile, confirm_scale
 from constraints.bank import Bank, BankSettings, answer_keys, require_scored
 from constraints.bank.bank import from_zero
 from constraints.bank.plausibility import check_plausible, warn
@@ -26,17 +26,22 @@ def table(
     weights: str | None = None,
     sheet: str | None = None,
     origin: Origin | None = None,
+    scale_id: str | None = None,
 ) -> pd.DataFrame:
-    """The table of the form that holds every item listed. With `metric`, the cuts are on that metric too."""
+    """The table of the form that holds every item listed. With `metric`, the cuts are on that metric too.
+
+    `scale_id` confirms that `cut` and `scale` are on the scale of a freely calibrated file.
+    """
     file = ItemFile(items, model, D, metric, sheet, origin=origin)
     rows, lowest = from_zero(file.rows("items", ids_needed=False))
     if rows.find("form") and len(rows.categories("form")) > 1:
         raise InputError(f"{rows.source} lists several forms in its column form; keep one, or use ata check")
     require_scored(rows)
-    # There is no spec to confirm a scale: the cut is taken to be on the scale of the items given with it.
-    scale_id = rows.text("scale_id")[0] if rows.find("scale_id") else None
-    bank = Bank.read(rows, BankSettings(model=model, D=D, metric=metric, weights=weights), scale_id=scale_id)
+    own = rows.text("scale_id")[0] if rows.find("scale_id") else None
+    bank = Bank.read(rows, BankSettings(model=model, D=D, metric=metric, weights=weights), scale_id=own)
     cuts = {name: (metric or Metric()).theta(value) for name, value in named_cuts(cut).items()}
+    is_metric = scale and metric and (scale.slope, scale.intercept) == (metric.slope, metric.intercept)
+    confirm_scale(rows, scale_id, bool(cuts or (scale and not is_metric)))
     scale = scale or (Scale(**metric.model_dump()) if metric else None)
     conventions = conventions or Conventions()
     frame = score_table(bank.items, cuts, scale, conventions).rows

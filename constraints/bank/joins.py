@@ -10,6 +10,8 @@ from equating.base import Ints
 from equating.errors import InputError, Problems, suggest
 from equating.models import is_parameter
 
+_TWO_SCALES = "link the parameters to that scale first; if their run was anchored to it, state that as on_scale"
+
 
 def renamed(table: Table, names: dict[str, str]) -> Table:
     """`names` maps each name that is wanted to the table's own heading."""
@@ -59,7 +61,8 @@ def with_attributes(items: Table, other: Table) -> tuple[Table, dict[str, str]]:
         if (k := next((k for k in differ if not _same(heading, ours[k], theirs[k])), None)) is not None:
             raise InputError(
                 f"{items.place(k, heading)} and {other.place(row[k])} differ in their column {heading!r} "
-                f"({ours[k]!r} and {theirs[k]!r}); keep one"
+                f"({ours[k]!r} and {theirs[k]!r}); "
+                + (_TWO_SCALES if heading_key(heading) == "scale_id" else "keep one")
             )
     return _joined(items, other, row, {heading: heading for heading in added if not items.find(heading)}), unmatched
 

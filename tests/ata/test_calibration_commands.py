@@ -98,6 +98,11 @@ def test_keys_score_options_and_a_wrong_one_is_named(run):
         (SCORES.assign(ticket=range(500)), "", "column 'ticket' has 500 different values"),
         (SCORES.assign(centre=["north", "south"] * 250), "", "centre is 'north'"),
         (SCORES.assign(arm=[0, 1] * 250), "", "arm holds 0 and 1, but has no number"),
+        (SCORES.assign(G1=SCORES["Q003"]), "", "G1 holds 0 and 1, but is not named as the items are"),
+        (SCORES.assign(Q006=np.arange(500) // 300), "", "Q006 holds 0 and 1, but the rows are sorted"),
+        (APART.assign(Q000=np.arange(500) // 250), "", "Q000 holds 0 and 1, but tells which items"),
+        (SCORES.assign(Q013=np.random.default_rng(0).integers(2, size=500)), "", "Q013 holds 0 and 1, but stands at"),
+        (SCORES.assign(Q012=1 - SCORES["Q012"]), "--model rasch", "Q012 holds 0 and 1, but stands at"),
         (cell(APART, 0, "Q007", 1), "", "250 persons took only Q007"),
         (cell(NAMED, 9, "person_id", "P2"), "", "row 11: duplicate person 'P2', first on row 4"),
         (pd.concat([LONG, LONG[:1]]), "", "person 'P0' already has a response to 'Q001'"),
@@ -127,7 +132,7 @@ def test_no_convergence_shows_in_status_exit_code_and_file_name(run, tmp_path):
 
 
 def test_nothing_is_overwritten_and_text_stays_text(run, tmp_path):
-    frame = SCORES.rename(columns={"Q001": "=1+1", "Q002": "<script>2"}).assign(always=1)
+    frame = SCORES.rename(columns={"Q001": "=1+1", "Q002": "<script>2", "Q003": "<b>3"}).assign(always=1)
     assert "Not estimated, all correct: always." in run(frame)[1]
     assert "<script>" not in (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "\n'=1+1," in (tmp_path / "out/items.csv").read_text(encoding="utf-8")
@@ -181,9 +186,12 @@ def test_a_cut_from_the_old_scale_is_stopped_on_a_free_calibration(run, ata_comm
     run(frame, "--model rasch", "free")
     run(frame, "--anchors anchors.csv --model rasch", "anchored")
     true, free, anchored = (
-        (ata.table(items, cut=0.1)["level"] == "Fail").sum() for items in (bank, "free/items.csv", "anchored/items.csv")
+        (ata.table(items, cut=0.1, scale_id=items["scale_id"][0])["level"] == "Fail").sum()
+        for items in (bank, pd.read_csv("free/items.csv"), pd.read_csv("anchored/items.csv"))
     )
     assert (free - true > 60, abs(anchored - true) <= 2) == (True, True)
+    status, _, said = ata_command("table", "free/items.csv", "--cut", 0.1)
+    assert status == 2 and "confirm it with --scale-id free-" in said
 
     def check(folder):
         (tmp_path / "spec.yaml").write_text(f"bank: {{items: {folder}/items.csv}}\nlength: 350\ncut: 0.1\n")
@@ -243,3 +251,8 @@ def test_large_files_are_read_as_small_ones_are(tmp_path, monkeypatch, text):
     small = read()
     monkeypatch.setattr(tables, "_LARGE", 0)
     assert read() == small
+
+
+def test_rows_sorted_by_pattern_or_score_do_not_make_an_item_a_group():
+    for order in (SCORES.sort_values(list(SCORES)).index, SCORES.sum(axis=1).sort_values().index):
+        assert len(ata.calibrate(SCORES.loc[order], "rasch").items) == 12

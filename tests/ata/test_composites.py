@@ -6,11 +6,12 @@ from pytest import approx
 
 import ata
 
+RANGE = {"range": [0, 60]}
 SCORES = pd.DataFrame({"id": ["007", "7", "8"], "x": [10, 20, 10], "y": [30, 20, None], "y_se": [4, 4, None]})
 
 
 def battery(method="sum", x=None, y=None, **keys):
-    parts = {"x": {"reliability": 0.91, "sd": 10, **(x or {})}, "y": {"se": "y_se", **(y or {})}}
+    parts = {"x": {"reliability": 0.91, "sd": 10, **RANGE, **(x or {})}, "y": {"se": "y_se", **RANGE, **(y or {})}}
     return {"parts": parts, "method": method, **keys}
 
 
@@ -75,7 +76,28 @@ def test_a_code_for_missing_is_not_a_score_where_each_person_has_an_error():
 
 
 def test_thirds_do_not_fail_a_person_who_is_at_the_cut_on_every_part():
-    parts = {name: {"weight": 0.3333333333, "reliability": 0.9, "sd": 80} for name in "xyz"}
+    parts = {name: {"range": [200, 800], "weight": 0.3333333333, "reliability": 0.9, "sd": 80} for name in "xyz"}
     scores = pd.DataFrame({"id": ["a", "b"], "x": [400, 399], "y": 400, "z": 400})
     result = ata.composite({"parts": parts, "method": "weighted", "cut": 400}, scores)
     assert result.scores["level"].tolist() == ["Pass", "Fail"]
+
+
+@pytest.mark.parametrize(("code", "why"), [(-1, "outside"), (61, "outside"), (99, "outside"), (0, "stands apart")])
+def test_a_code_near_the_scores_is_refused_until_it_is_listed(code, why):
+    scores = pd.DataFrame({"id": list("abcde"), "x": [25, 40, code, 58, 33], "y": 20, "y_se": 4})
+    with pytest.raises(ata.InputError, match=f"row 3: x is {code}, .*{why}"):
+        ata.composite(battery(cut=50), scores)
+    result = ata.composite(battery(cut=50, missing=[code]), scores)
+    assert result.scores["level"].tolist() == ["Fail", "Pass", "Incomplete", "Pass", "Pass"]
+    assert result.pass_rate == 0.75
+
+
+def test_a_zero_is_a_score_among_low_scores_or_once_that_is_stated():
+    scores = pd.DataFrame({"id": list("abcde"), "x": [25, 40, 0, 58, 33], "y": 20, "y_se": 4})
+    assert ata.composite(battery(missing=[]), scores).scores["composite"][2] == 20
+    assert ata.composite(battery(), scores.assign(x=[2, 40, 0, 58, 33])).scores["composite"][2] == 20
+
+
+def test_a_part_must_state_its_range():
+    with pytest.raises(ata.InputError, match="range"):
+        ata.composite({"parts": {name: {"reliability": 0.9, "sd": 10} for name in "xy"}, "method": "sum"}, SCORES)

@@ -143,3 +143,17 @@ def test_an_assessment_test_does_not_score_what_it_marks_as_unscored():
     assert listed("Pretest", 0).text("role").tolist() == ["pretest"]
     with pytest.raises(ata.InputError, match="'q' has weight 0"):
         listed("field-test", 0)
+
+
+@pytest.mark.parametrize("scale_id", ["board 2025; =A", "free-123"])
+def test_exports_keep_their_scale(tmp_path, scale_id):
+    bank = pd.DataFrame({"item_id": list("pqrs"), "model": "rasch", "b": [-1, 0, 0.5, 1], "scale_id": scale_id})
+    forms = pd.DataFrame({"form": 1, "item_id": bank["item_id"]})
+    ata.write(ata.check({"length": 4, "cut": 0, "scale_id": scale_id}, forms, items=bank), tmp_path / "out")
+    for name, content in (ata.export(tmp_path / "out", "mirt") | ata.export(tmp_path / "out", "winsteps")).items():
+        (tmp_path / name).write_bytes(content)
+    anchors = ata.ItemFile(tmp_path / "form-1-iafile.txt", "rasch", origin=ata.Origin(uscale=1))
+    for file in (tmp_path / "form-1-mirt.csv", tmp_path / "form-1-control.txt", anchors):
+        assert set(ata.import_items(file).items["scale_id"]) == {scale_id}
+    with pytest.raises(ata.InputError, match="link it instead"):
+        ata.import_items(ata.ItemFile(tmp_path / "form-1-mirt.csv", origin=ata.Origin(on_scale="other")))

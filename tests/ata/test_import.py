@@ -79,7 +79,7 @@ def test_winsteps_groups_statuses_weights_and_lowest_categories(run):
 
 
 def test_a_declared_metric_states_the_unit_and_applies_to_the_cut(run):
-    files = {"items": SAMPLES["ifile"].text}
+    files = {"items": SAMPLES["ifile"].text.replace("  1 100.0", "  2 100.0")}
     logits = run("table", "items.txt", "--model=rasch", "--uscale=10", "--umean=50", "--cut=0.5", **files)[0]
     scaled = run("table", "items.txt", "--model=rasch", "--metric=10,50", "--cut=55", **files)[0]
     assert np.allclose(logits["theta"], scaled["theta"]) and logits["level"].equals(scaled["level"])
@@ -140,10 +140,10 @@ def test_any_command_takes_any_programs_file(run, tmp_path):
     files = {"new": SAMPLES["bilog"].text, "base": SAMPLES["mirt-3pl"].text, "old": SAMPLES["ifile"].text}
     link = run("link", "new.txt", "base.txt", "--new-D", "1", "--keep-all", **files)[0]
     assert link[["A", "B"]].to_numpy() == pytest.approx(np.array([[1, 0]]), abs=1e-5)
-    words = ["--model=rasch", "--x-uscale=10", "--x-umean=50", "--y-uscale=1"]
+    words = ["--model=rasch", "--x-uscale=10", "--x-umean=50", "--y-uscale=1", "--on-scale=board"]
     equated = run("equate", "old.txt", "y.txt", *words, y=SAMPLES["iafile"].text)[0]
     assert np.allclose(equated["raw"], equated["equivalent"])
-    origin = ata.Origin(uscale=10, umean=50)
+    origin = ata.Origin(uscale=10, umean=50, on_scale="board")
     (tmp_path / "spec.yaml").write_text(ata.starter_spec("old.txt", model="rasch", origin=origin))
     assert ata.build("spec.yaml").forms["b"].astype(float)[0] in SAMPLES["ifile"].steps
 
@@ -258,3 +258,45 @@ def test_a_qti_item_with_steps_is_not_read_as_right_or_wrong(run):
     xml = f'<usageData>{"".join(own)}<categorizedStatistic name="D-Parm">{target}</categorizedStatistic></usageData>'
     table, said = run("import", "x.xml", "--model=2pl", "--D=1", **{"x.xml": xml})
     assert table is None and "D-Parm" in said
+
+
+@pytest.mark.parametrize("name", [name for name in SAMPLES if name not in ("plain", "iafile", "control")])
+def test_a_run_without_anchors_takes_no_cut_until_its_scale_is_confirmed(tmp_path, name):
+    (path := tmp_path / "file.txt").write_text(SAMPLES[name].text)
+    file = item_file(path, SAMPLES[name].stated)
+    [free] = set(ata.import_items(file).items["scale_id"])
+    assert free.startswith("free-")
+    spec = {"bank": {"items": str(path), **SAMPLES[name].stated}, "length": 6, "cut": 0}
+    forms = pd.DataFrame({"form": 1, "item_id": ata.import_items(file).items["item_id"]})
+    with pytest.raises(ata.InputError, match=f"confirm it in the spec with scale_id: {free}"):
+        ata.check(spec, forms)
+    with pytest.raises(ata.InputError, match=f"confirm it with --scale-id {free}"):
+        ata.table(path, model=file.model, D=file.D, origin=file.origin, cut=0)
+
+
+def test_a_free_run_gives_a_table_once_confirmed_and_no_other_name_confirms_it(run):
+    files = {"x": SAMPLES["mirt-3pl"].text}
+    free = run("import", "x.txt", **files)[0]["scale_id"][0]
+    assert run("table", "x.txt")[0] is not None and run("table", "x.txt", "--scale=100,500")[0] is None
+    assert set(run("table", "x.txt", "--cut=0", "--scale-id", free)[0]["level"]) == {"Fail", "Pass"}
+    assert "is on scale 'free-" in run("table", "x.txt", "--cut=0", "--scale-id=board")[1]
+    assert "--on-scale" in run("import", "x.txt", "--scale-id=board")[1]
+    assert run("table", "x.txt", "--cut=0", "--on-scale=board")[0] is not None
+    assert "link them first" in run("equate", "x.txt", "y.txt", y=SAMPLES["flexmirt-grm"].text)[1]
+    as_plain = run("import", "y.txt", "--model=grm", "--D=1", y=SAMPLES["mirt-irtpars"].text)[0]
+    assert as_plain["scale_id"][0].startswith("free-")
+
+
+def test_a_free_run_does_not_take_the_scale_of_its_content_file(run):
+    files = {"x": SAMPLES["mirt-3pl"].text, "c": "item_id,scale_id\n" + "".join(f"Q{k},board\n" for k in range(1, 7))}
+    assert "link the parameters" in run("import", "x.txt", "--content=c.txt", **files)[1]
+    assert set(run("import", "x.txt", "--content=c.txt", "--on-scale=board")[0]["scale_id"]) == {"board"}
+    spec = {"bank": {"items": "c.txt", "parameters": "x.txt"}, "length": 4, "cut": 0, "scale_id": "board"}
+    with pytest.raises(ata.InputError, match="link the parameters"):
+        ata.build(spec)
+
+
+def test_an_ifile_is_free_unless_it_shows_an_anchor(run):
+    words = ["table", *WINSTEPS, "--extreme=drop", "--cut=0"]
+    assert run(*words)[0] is not None
+    assert "calibrated freely" in run(*words, **{"items.txt": IFILE.replace(".50  2", ".50  1")})[1]

@@ -20,6 +20,23 @@ def test_intraclass_correlations_match_shrout_and_fleiss():
     assert found["high"].tolist() == [0.72, 0.76, 0.95, 0.91, 0.93, 0.99]
 
 
+def test_intraclass_correlations_follow_from_sums_of_squares_by_regression():
+    (n, k), y = JUDGED.shape, JUDGED.ravel()
+    targets, judges = np.repeat(np.eye(n), k, axis=0), np.tile(np.eye(k), (n, 1))
+
+    def unexplained(*terms):
+        design = np.hstack(terms)
+        return ((y - design @ np.linalg.lstsq(design, y)[0]) ** 2).sum()
+
+    left = unexplained(targets, judges)
+    between, judge = (unexplained(judges) - left) / (n - 1), (unexplained(targets) - left) / (k - 1)
+    within, error = unexplained(targets) / (n * (k - 1)), left / ((n - 1) * (k - 1))
+    # Each form is the targets' share of the variance, of one rating or of the mean of k.
+    parts = [(between - within, within), (between - error, error + (judge - error) / n), (between - error, error)]
+    shares = [true / k / (true / k + noise / ratings) for ratings in (1, k) for true, noise in parts]
+    assert intraclass(JUDGED)["icc"].tolist() == approx(shares, abs=1e-12)
+
+
 def test_raters_a_point_apart_are_consistent_and_never_agree():
     scores = np.array([[1.0, 2], [2, 3], [4, 5], [3, 4]])
     icc, pair = intraclass(scores).set_index("form")["icc"], agreement(scores, "AB").iloc[0]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ata.files.formats.items import ONE, ZERO, lines, number, whole
 from ata.files.formats.origin import Context
+from ata.files.formats.scales import commented_scale
 from ata.files.tables import read_text
 from equating.errors import InputError
 
@@ -46,12 +47,13 @@ class Control:
     settings: dict[str, str]
     lists: dict[str, list[tuple[int, str]]]  # given between lines of *
     labels: list[str]
+    scale_id: str  # of its anchors, if we wrote it
 
     @classmethod
     def parse(cls, text: str, path: Path) -> "Control":
         if not any(CONTROL.match(row) for _, row in lines(text)):
             raise InputError(f"{path} has no line &END, so it is not a Winsteps control file")
-        control, rest = cls(path, {}, {}, []), lines(text)
+        control, rest = cls(path, {}, {}, [], commented_scale(text)), lines(text)
         listing: list[tuple[int, str]] | None = None
         for line, row in rest:
             if listing is not None and not row.lstrip().startswith("*"):

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ata.files.formats.control import END_LABELS
 from ata.files.formats.items import DIGITS, ZERO
+from ata.files.formats.scales import scale_comment
 from ata.files.tables import csv_text
 from equating import InputError, Items
 from equating.base import Floats, Mask
@@ -17,8 +18,8 @@ from equating.errors import some
 _PERSON = 20  # columns for a candidate's id, before the responses
 
 
-def mirt_table(ids: Sequence[str], items: Items) -> str:
-    """As `coef(model, simplify = TRUE)$items`."""
+def mirt_table(ids: Sequence[str], items: Items, scale_id: str | None = None) -> str:
+    """As `coef(model, simplify = TRUE)$items`, and then the scale."""
     rows = []
     for k, (a, c) in enumerate(zip(_decimals(items.slope), _decimals(items.guessing), strict=True)):
         with localcontext(prec=DIGITS):
@@ -37,10 +38,13 @@ def mirt_table(ids: Sequence[str], items: Items) -> str:
     )
     frame = frame[[name for name in frame if name not in numbered] + numbered]
     frame.insert(0, "", list(ids))
-    return csv_text(frame.assign(item_weight=items.weight) if (items.weight != 1).any() else frame)
+    frame = frame.assign(item_weight=items.weight) if (items.weight != 1).any() else frame
+    return csv_text(frame.assign(scale_id=scale_id or ""))
 
 
-def winsteps_files(stem: str, title: str, ids: Sequence[str], items: Items, scored: Mask) -> dict[str, str]:
+def winsteps_files(
+    stem: str, title: str, ids: Sequence[str], items: Items, scored: Mask, scale_id: str | None = None
+) -> dict[str, str]:
     """A control file and its anchors. Entries follow the form; items that are not scored are free, with weight 0."""
     named = np.array(ids, dtype=object)
     other = scored & ((items.slope != 1) | (items.guessing != 0) | (items.graded & (items.top_category > 1)))
@@ -58,6 +62,7 @@ def winsteps_files(stem: str, title: str, ids: Sequence[str], items: Items, scor
     wide, weights = len(str(top)), (items.weight * scored).tolist()
     control = [
         f'TITLE = "{title}"',
+        *scale_comment(scale_id),
         f"; Each row of the data: the candidate in columns 1-{_PERSON}, then item scores in the form's order.",
         f"DATA = {stem}.dat",
         *("NAME1 = 1", f"NAMELENGTH = {_PERSON}", f"ITEM1 = {_PERSON + 1}", f"NI = {len(ids)}", f"XWIDE = {wide}"),
@@ -68,7 +73,9 @@ def winsteps_files(stem: str, title: str, ids: Sequence[str], items: Items, scor
     if set(weights) != {1}:
         control += ["IWEIGHT = *", *(f"{k} {weight}" for k, weight in enumerate(weights, 1) if weight != 1), "*"]
     control += [f"SCFILE = {stem}-scores.txt", "&END", *ids, "END LABELS"]
-    files = {"control": control, "iafile": anchors} | ({"safile": thresholds} if top > 1 else {})
+    files = {"control": control, "iafile": scale_comment(scale_id) + anchors} | (
+        {"safile": thresholds} if top > 1 else {}
+    )
     return {f"{stem}-{kind}.txt": "".join(f"{row}\r\n" for row in rows) for kind, rows in files.items()}
 
 

@@ -19,6 +19,7 @@ class Origin(Checks):
     format: Format | None = None  # by default, told from the content
     subtest: str | None = None  # or group, in a file of several
     from_zero: bool = False  # score each item from 0, whatever its lowest category was
+    on_scale: str | None = None  # the scale_id that the run was anchored or linked to
     # The rest are for Winsteps.
     uscale: PositiveFloat | None = None
     umean: float | None = None

@@ -12,11 +12,12 @@ import pandas as pd
 from ata.files.formats import conquest, control, par, prm, qti, rtables, winsteps
 from ata.files.formats.items import DIGITS, Item, as_rows
 from ata.files.formats.origin import Context, Origin
+from ata.files.formats.scales import with_scale
 from ata.files.tables import ROW_NAMES, WORKBOOKS, TableSource, as_table, read_text
 from constraints.bank import Table
 from constraints.bank.bank import LOWEST, WEIGHT
 from equating.errors import InputError
-from equating.models import Metric
+from equating.models import Metric, is_parameter
 
 MAX_LINES = 5_000_000
 _SIGNED_WITHIN = 20_000  # characters
@@ -84,6 +85,7 @@ def read_item_file(
     kind = kind or next((kind for kind, mark in _SIGNATURES if mark.search(text[:_SIGNED_WITHIN])), None)
     if kind in _TEXTS and kind not in _TABLES and not text:
         raise InputError(f"{shown} is empty or a table, and not the text file that {kind} writes")
+    from_r = False
     with localcontext(prec=DIGITS):
         if kind in _TEXTS and (kind not in _TABLES or _is_winsteps_text(text)):
             _check_statements(kind, context)
@@ -91,6 +93,8 @@ def read_item_file(
         else:
             table = _table(source, name, sheet, ids, written)
             kind = kind or ("winsteps" if winsteps.is_ifile(table) else rtables.package(table))
+            # mirt's a and b, for one, need no converting. Row names beside nothing but parameters give it away.
+            from_r = {name for name in table.columns if not is_parameter(name)} == {ROW_NAMES}
             _check_statements(kind, context)
             table = as_rows(list(_TABLES[kind](table, context)), context) if kind else _named(table)
     if kind == "winsteps" and re.match(r"(?i)\W*PERSON\b", text):
@@ -101,6 +105,8 @@ def read_item_file(
     for heading, usual in ((LOWEST, "0"), (WEIGHT, "1")) if kind else ():
         if heading in table.columns and table.among(heading, [usual, ""]).all():
             del table.columns[heading]
+    if kind or from_r or origin.on_scale:
+        table = with_scale(table, context)
     return Imported(table, kind, context.notes, context.companions)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from ata.files.formats.control import CONTROL, Control, Entry, entries, read_entries
 from ata.files.formats.items import NUMBER, ONE, ZERO, Item, lines, number, whole
 from ata.files.formats.origin import Context, state
+from ata.files.formats.scales import commented_scale
 from ata.files.tables import read_text
 from constraints.bank import Table
 from constraints.bank.bank import LOWEST, WEIGHT
@@ -31,6 +32,7 @@ _HEADINGS = {
     "name": ["NAME"],
 }
 _TEXT = {"G", "M", "R", "GROUPING", "MODEL", "RECODE", "NAME"}
+_ANCHORED = (2, 3)  # statuses
 
 
 class _Row(NamedTuple):
@@ -43,6 +45,7 @@ class _Row(NamedTuple):
     weight: Decimal = ONE
     group: str = ""
     mean_score: Decimal | None = None
+    anchored: bool = True
 
 
 class _Scale(NamedTuple):
@@ -87,6 +90,9 @@ def winsteps(content: Table | str, context: Context) -> Iterator[Item]:
             f"{control.path} has CODES={control.get('CODES')}, so its items are not scored 0 and 1; "
             "give the SFILE as --sfile or bank.sfile"
         )
+    named = control.scale_id if control else ""
+    named = named or (commented_scale(content) if isinstance(content, str) else "")
+    scale = {"scale_id": named} if any(row.anchored and row.measure is not None for row in rows) else {}
     rows = _chosen(rows, context)
     if origin.ids != "entry" and not any(row.name for row in rows):
         context.note(f"the items have no names; if their entry numbers are their ids, {state('ids')}: entry")
@@ -98,7 +104,7 @@ def winsteps(content: Table | str, context: Context) -> Iterator[Item]:
                 f"from {lowest} to {lowest + len(thresholds)}; give this run's SFILE as --sfile or bank.sfile"
             )
         more = {"b_se": f"{float(row.error / uscale):.12g}"} if row.error and len(thresholds) == 1 else {}
-        more |= {"entry": str(row.entry), LOWEST: str(lowest), WEIGHT: f"{float(row.weight):g}"}
+        more |= {"entry": str(row.entry), LOWEST: str(lowest), WEIGHT: f"{float(row.weight):g}", **scale}
         name = {"entry": str(row.entry), "first-word": row.name.partition(" ")[0]}.get(origin.ids or "", row.name)
         yield Item(name, row.line, [(row.measure + step - umean) / uscale for step in thresholds], more=more)
 
@@ -170,7 +176,9 @@ def _ifile(table: Table, control: Control | None, context: Context) -> Iterator[
         weight = weights.get(entry, ONE) if weight is None else weight
         mean = score / count if count and score is not None and weight == 1 else None
         extreme = status < 1 or ("status" not in cells and score == 0)
-        yield _Row(line, entry, name, measure, extreme, error, weight, cells.get("group", ""), mean)
+        yield _Row(
+            line, entry, name, measure, extreme, error, weight, cells.get("group", ""), mean, status in _ANCHORED
+        )
 
 
 def _anchors(anchors: list[Entry], control: Control | None, context: Context) -> list[_Row]:

@@ -1,6 +1,6 @@
 """Item parameters and item analysis from a response file."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -9,9 +9,10 @@ import pandas as pd
 
 from ata.files.tables import TableSource
 from ata.workflows.calibration.account import Account, model_fit
-from ata.workflows.calibration.marking import Marked, listed, mark, read_key
-from ata.workflows.calibration.reading import Reading, Sitting, read_sitting
+from ata.workflows.calibration.marking import listed, mark, read_key
+from ata.workflows.calibration.reading import Reading, read_sitting
 from ata.workflows.calibration.result import CalibrationResult, ModelFit
+from ata.workflows.calibration.strangers import check_columns
 from ata.workflows.linking.sources import Calibration as Source
 from ata.workflows.linking.sources import ItemFile
 from constraints.bank import Table
@@ -20,10 +21,7 @@ from equating import InputError, calibration
 from equating.analysis import Flags
 from equating.base import Ints, Mask
 from equating.calibration import Bifactor, Calibration, Estimation
-from equating.calibration.estimable import top_scores
 from equating.errors import some
-
-_MOST_ODD = 0.25  # of the columns without a number, beyond which that is how items are named
 
 
 def calibrate(
@@ -69,7 +67,8 @@ def calibrate(
     own = listed(tables, "model") | (dict(zip(fixed.form.ids, fixed.form.models, strict=True)) if fixed else {})
     if not model and (lacking := [item for item in ids if item not in own]):
         raise InputError(f"no model is given for {some(lacking)}; state --model, as in rasch, 2pl or 3pl,gpcm")
-    remarks = _odd_columns(sitting, marked, {*known, *own})
+    own_slopes = {"2pl", "3pl", "gpcm", "grm"}.issuperset((model or "").lower().split(","))
+    remarks = check_columns(sitting, marked.responses, {*known, *own}, own_slopes)
     specific = dict.fromkeys(known, "") | listed(tables, "specific") if listed(tables, "specific") else None
     factors = Bifactor(slopes=bifactor, specific=specific) if bifactor else None
     if factors and not (group or specific):
@@ -129,21 +128,6 @@ def points_of(tables: Sequence[Table], ids: Sequence[str]) -> Ints:
     if odd := [item for item, cell in stated.items() if not (cell.isascii() and cell.isdigit() and len(cell) < 3)]:
         raise InputError(f"{tables[0].source}: points must be a whole number below 100, unlike that of {some(odd)}")
     return np.array([int(stated.get(item, 0)) for item in ids])
-
-
-def _odd_columns(sitting: Sitting, marked: Marked, known: Collection[str]) -> list[str]:
-    """A group coded 0 and 1 can look just like an item. Among numbered items, only its name gives it away."""
-    given = marked.responses
-    odd = np.array([not any(map(str.isdigit, item)) for item in given.ids])
-    if sitting.long or odd.mean() > _MOST_ODD:
-        return []
-    odd &= ~np.isin(given.ids, list(known)) & ((given.counts > 0).sum(axis=0) > 1)
-    if len(binary := given.ids[odd & (top_scores(given) == 1)]):
-        raise InputError(
-            f"{sitting.persons.source}: {some(binary)} holds 0 and 1, but has no number in its name as the items do; "
-            "set it aside with --ignore, --group or --dif, or if it is an item, list it with its model in --key"
-        )
-    return [f"Taken as items, though not numbered as the rest are: {some(given.ids[odd])}."] * bool(odd.any())
 
 
 def _varies(persons: Table, column: str) -> bool:

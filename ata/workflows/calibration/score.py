@@ -12,9 +12,8 @@ from ata.workflows.calibration.calibrate import calibrated_rows
 from ata.workflows.calibration.marking import listed, mark
 from ata.workflows.calibration.reading import Reading, read_sitting
 from ata.workflows.calibration.seating import Seating, seat
-from ata.workflows.linking.sources import ItemFile
+from ata.workflows.linking.sources import ItemFile, confirm_scale
 from ata.workflows.preequate import form_table
-from constraints.bank.bank import FREE_SCALE
 from constraints.bank.forms import SCORED
 from equating import InputError, Items, Metric, Population, Scale
 from equating.analysis.fit import Residuals
@@ -115,12 +114,8 @@ def _by_items(
     sitting = read_sitting(responses, reading, items=set(rows.text("item_id")))
     ids = sitting.answers.ids.tolist()
     source = calibrated_rows(file, rows, ids)
-    form, name = source.form, source.scale_name(scale_id)
-    if (cuts or scale) and not scale_id and name.startswith(FREE_SCALE):
-        raise InputError(
-            f"{rows.source} was calibrated freely, so a cut or a scale from elsewhere does not apply to it; "
-            f"if they are on this scale, confirm it with --scale-id {name}"
-        )
+    form = source.form
+    confirm_scale(source.bank.table, scale_id, bool(cuts or scale))
     if lacking := [item for item in ids if item not in form.rows]:
         raise InputError(f"{rows.source} has no parameters for {some(lacking)}; leave them out with --ignore")
     items = form.items[np.array([form.rows[item] for item in ids])]
