@@ -22,9 +22,10 @@ if TYPE_CHECKING:
     from ata.workflows.calibration.score import score
     from ata.workflows.calibration.update import update
     from ata.workflows.check import check
-    from ata.workflows.composite import composite, score_interval
+    from ata.workflows.composite import composite
     from ata.workflows.formats import export, import_items
     from ata.workflows.generate import generate
+    from ata.workflows.interval import score_interval
     from ata.workflows.linking.equate import BaseTable, Equated, equate
     from ata.workflows.linking.many import link_forms
     from ata.workflows.linking.pair import link
@@ -127,7 +128,7 @@ _HOMES = {
     "replace": "ata.workflows.review.replace",
     "rescore": "ata.workflows.review.rescore",
     "score": "ata.workflows.calibration.score",
-    "score_interval": "ata.workflows.composite",
+    "score_interval": "ata.workflows.interval",
     "starter_spec": "ata.workflows.starter",
     "study": "ata.studies.study",
     "table": "ata.workflows.table",

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
 
 from equating.base import TOLERANCE, Floats, Ints
 from equating.errors import InputError
@@ -63,6 +62,8 @@ class Lookup:
 
         A slope would not do, as these tables have steps, floors and ceilings.
         """
+        from scipy.special import ndtr  # slow to import, and only a lookup needs it
+
         if ((rows := self.rows(scores)) < 0).any():
             raise InputError("a score is not in the lookup table")
         values, entry = np.unique(self.composites.ravel(), return_inverse=True)

@@ -11,6 +11,7 @@ from ata.files.tables import csv_bytes
 from ata.reports import chart
 from ata.reports.html import render
 from ata.workflows.calibration.result import CalibrationResult
+from equating.analysis.classical import QUANTILES
 
 _ITEMS, _UNSOUND = {"calibrate": "items.csv", "update": "bank.csv"}, "not_converged.csv"
 _OF_RESULT = {
@@ -18,6 +19,7 @@ _OF_RESULT = {
     "update": ("persons", "anchors", "decisions", "postequated"),
 }
 _OF_ANALYSIS = {"analysis": "items", "options": "options", "fit": "bins", "dif": "dif"}
+_Row = dict[Any, Any]
 _MOST_CARDS, _MOST_PLOTS = 60, 12
 _GRAVEST = ("wrong_key", "no_convergence", "drift", "dif", "misfit", "low_point_biserial", "distractor")
 
@@ -69,9 +71,7 @@ def page(result: CalibrationResult) -> str:
     gravity = sum(table["flags"].str.contains(flag) * 2.0**-k for k, flag in enumerate((*_GRAVEST, ".")))
     ordered = table.iloc[np.argsort(-np.asarray(gravity), kind="stable")]
     shown = ordered[(ordered["n"] > 0) & ((ordered["flags"] != "") | (len(table) <= _MOST_CARDS))][:_MOST_CARDS]
-    options, bins = (
-        own[own["item_id"].isin(shown["item_id"])] for own in (result.analysis.options, result.analysis.bins)
-    )
+    options, bins = (_by_item(own, shown["item_id"]) for own in (result.analysis.options, result.analysis.bins))
     dif, bifactor, anchors = result.analysis.dif, result.bifactor, result.anchors
     return render(
         "calibration.html",
@@ -81,7 +81,7 @@ def page(result: CalibrationResult) -> str:
         record=_record(result),
         items=ordered,
         booklets=pd.DataFrame(summary.booklets),
-        cards=[_card(row, options, bins) for row in shown.to_dict("records")],
+        cards=[_card(row, options[row["item_id"]], bins[row["item_id"]]) for row in shown.to_dict("records")],
         dif=dif[(dif["dif_class"] > "A") | (dif["lh_class"] > "A")] if len(dif) else None,
         factors=bifactor[bifactor["specific"] != ""].drop_duplicates("specific")
         if summary.bifactor == "fixed"
@@ -94,27 +94,30 @@ def page(result: CalibrationResult) -> str:
     )
 
 
-def _card(item: dict[Any, Any], options: pd.DataFrame, bins: pd.DataFrame) -> dict[str, Any]:
-    options, bins = (own[own["item_id"] == item["item_id"]] for own in (options, bins))
-    options = options.assign(option=options["option"].replace("", "omit")).sort_values("option")
-    shares = options.set_index("option").filter(like="quantile").dropna(axis=1)
-    fifths, plots = np.array([float(name[-1]) for name in shares.columns]), []
-    if len(fifths) > 1:
-        lines = {str(option): row.to_numpy() for option, row in shares.iterrows()}
-        plot = chart.line_chart("Share choosing each option", fifths, lines, {}, 1)
+def _by_item(table: pd.DataFrame, ids: "pd.Series[str]") -> dict[str, list[_Row]]:
+    """Plain rows, since pandas would spend longer on each small card than the calibration took."""
+    rows: dict[str, list[_Row]] = {item: [] for item in ids}
+    for row in table[table["item_id"].isin(ids)].to_dict("records"):
+        rows[row["item_id"]].append(row)
+    return rows
+
+
+def _card(item: _Row, options: list[_Row], bins: list[_Row]) -> dict[str, Any]:
+    options = sorted((row | {"option": row["option"] or "omit"} for row in options), key=lambda row: row["option"])
+    shares = np.array([[row[f"quantile{k + 1}"] for k in range(QUANTILES)] for row in options])
+    filled, plots = ~np.isnan(shares).any(axis=0), []
+    if filled.sum() > 1:
+        lines = {str(row["option"]): own for row, own in zip(options, shares[:, filled], strict=True)}
+        plot = chart.line_chart("Share choosing each option", np.flatnonzero(filled) + 1.0, lines, {}, 1)
         plots.append(
             (plot, "fifth of the candidates, by total score", [tick for tick in plot.x_ticks if "." not in tick[1]])
         )
     if len(bins) > 1:
-        lines = {name: bins[name].to_numpy() for name in ("observed", "expected")}
-        plot = chart.line_chart("Fit: share of the points", bins["theta"].to_numpy(), lines, {}, 1)
+        lines = {name: np.array([row[name] for row in bins]) for name in ("theta", "observed", "expected")}
+        plot = chart.line_chart("Fit: share of the points", lines.pop("theta"), lines, {}, 1)
         plots.append((plot, "theta", plot.x_ticks))
-    return {
-        "item": item,
-        "options": options,
-        "plots": plots,
-        "keys": options["option"][options["role"] == "key"].tolist(),
-    }
+    keys = [row["option"] for row in options if row["role"] == "key"]
+    return {"item": item, "options": options, "plots": plots, "keys": keys}
 
 
 def _drift(form: str, anchors: pd.DataFrame) -> chart.Scatter:

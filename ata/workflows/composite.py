@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from ata.files.tables import TableSource, as_table
 from ata.spec.battery import Battery
@@ -33,12 +32,6 @@ class Composite:
     reliability: float | None  # among these persons
     pass_rate: float | None  # of those with every part
     notes: list[str]
-
-
-def score_interval(scores: ArrayLike, reliability: float, sd: float, confidence: float = 0.95) -> pd.DataFrame:
-    """The classical interval about each observed score."""
-    found = composites.interval(np.atleast_1d(scores), composites.sem(reliability, sd), confidence)
-    return pd.DataFrame(found._asdict())
 
 
 def composite(

@@ -13,9 +13,7 @@ from ata.files.formats import qti
 from ata.files.formats.covariance import read_matrix
 from ata.files.formats.exports import mirt_table, winsteps_files
 from ata.files.tables import TableSource, as_table
-from ata.workflows.calibration.calibrate import has_parameters
-from ata.workflows.linking.sources import Calibration, ItemFile
-from ata.workflows.verify import Issued
+from ata.workflows.linking.sources import Calibration, ItemFile, has_parameters
 from constraints.bank import Role, Table
 from constraints.bank.bank import LOWEST, from_zero
 from constraints.bank.forms import SCORED, has_role
@@ -91,6 +89,8 @@ def _with_points(table: Table) -> Table:
 
 def export(folder: str | Path, to: Target) -> dict[str, bytes]:
     """Files for each form of a build, by name. The forms must still be those that their tables were issued for."""
+    from ata.workflows.verify import Issued  # which brings the whole build with it, and import needs none of that
+
     if to not in get_args(Target):
         raise InputError(f"cannot export to {to!r}; {suggest(to, get_args(Target))}")
     issued, files = Issued.read(Path(folder)), dict[str, bytes]()

@@ -142,7 +142,9 @@ def _joined(items: Table, other: Table, row: Ints, names: dict[str, str]) -> Tab
 
 
 def _places(table: Table) -> Texts:
-    return np.array([table.place(k) for k in range(len(table))], dtype=object)
+    if "" in table.places:
+        return table.places[""]
+    return np.array([f"{table.source}, row {row}" for row in table.rows.tolist()], dtype=object)
 
 
 def _pointed(table: Table) -> frozenset[str]:

@@ -25,6 +25,7 @@ LIMIT = 10_000  # items from one template, unless another limit is stated
 MAX_VALUES = 100_000  # in one range
 _DRAWS = 50_000  # combinations beyond a sample's size that are drawn, to make up for those excluded
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
+_DOUBLED = re.compile(r"(?<!\{)\{\{ *([^{}]*?) *\}\}")
 _OURS = re.compile(r"item_id|family(_id)?|status|stem|key|option_.|var_.*")
 
 
@@ -156,7 +157,7 @@ def _filled(text: str, values: dict[str, str]) -> str:
             raise InputError(f"{found[0]} is not a variable; {suggest(name, values)}")
         return values[name]
 
-    if doubled := next((name for name in values if re.search(rf"(?<!{{){{{{ *{re.escape(name)} *}}}}", text)), None):
+    if "{{" in text and (doubled := next((name for name in _DOUBLED.findall(text) if name in values), None)):
         raise InputError(f"{text!r} has {doubled} in double braces; a placeholder takes single ones")
     return _PLACEHOLDER.sub(value, text)
 

@@ -1,6 +1,7 @@
 """A bank's parameter errors, from its own columns or from a covariance matrix."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,10 +17,10 @@ _ROUNDING = 1e-3  # how far rounding may take a matrix of correlations from a po
 
 
 def notation(bank: Bank) -> Notation:
-    models = bank.attributes(np.arange(len(bank)))["model"].to_numpy(dtype=object)
-    return Notation(bank.items, models, bank.D or 1.0, bank.settings.metric or Metric())
+    return Notation(bank.items, bank.models, bank.D or 1.0, bank.settings.metric or Metric())
 
 
+@lru_cache
 def error_subject(heading: str) -> tuple[str, ...]:
     """The parameter of a column such as `b_se`, the two of `a_b_cov`, or none."""
     key = re.sub(r"_(?=\d)", "", heading_key(heading))

@@ -80,7 +80,7 @@ def analyse(
 
     persons = pattern_scores(items, given)
     theta = np.nan_to_num(persons.theta)
-    residuals = Residuals(items, given.where(~persons.adjusted[given.person]), theta)
+    residuals = Residuals(items, given.where(given.repeated(~persons.adjusted)), theta)
     models = calibration.models[usable]
     parameters = (Notation(items, models).names != "").sum(axis=1) - (models == "1pl")
     parameters *= calibration.status[usable] == ESTIMATED
@@ -126,6 +126,8 @@ def _population(calibration: Calibration, persons: Ints) -> Quadrature:
 def _extreme(responses: Responses, calibration: Calibration, persons: Estimates) -> Floats:
     """For a Rasch item that all got right or all wrong, the difficulty of a score 0.3 less extreme, as in Winsteps."""
     wanted = np.isin(calibration.status, [ALL_CORRECT, ALL_WRONG]) & (calibration.models == "rasch")
+    if not wanted.any():
+        return np.full(len(wanted), np.nan)
     given = responses.where(wanted[responses.item] & (np.isfinite(persons.theta) & ~persons.adjusted)[responses.person])
     ones = np.ones(len(wanted), dtype=int)
     level = Items(1.0 * ones, np.zeros((len(ones), 1)), 0.0 * ones, ones == 0, ones)

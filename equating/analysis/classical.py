@@ -22,7 +22,7 @@ def ranked(values: Floats, groups: int) -> Ints:
 
 def quantiles(responses: Responses, ability: Floats, groups: int) -> Ints:
     """For each response, the person's quantile among those who took that item."""
-    cell = responses.item * _FINE + ranked(ability, _FINE)[responses.person]
+    cell = responses.index * _FINE + responses.repeated(ranked(ability, _FINE))
     counts = np.bincount(cell, minlength=len(responses.ids) * _FINE).reshape(-1, _FINE)
     middle = (counts.cumsum(axis=1) - counts / 2) / counts.sum(axis=1, keepdims=True).clip(1)
     return np.asarray((middle * groups).astype(np.int32).ravel()[cell])
@@ -31,10 +31,11 @@ def quantiles(responses: Responses, ability: Floats, groups: int) -> Ints:
 class Classical:
     def __init__(self, responses: Responses, top: Ints) -> None:
         self.responses, self.top, self.n = responses, top, responses.counts.sum(axis=0)
-        offered, raw, person = responses.by_person(top[responses.item]), responses.raw, responses.person
+        points, raw = top[responses.index], responses.raw
+        offered = responses.by_person(points)
         self.share = raw / offered.clip(1)
-        rest = (raw[person] - responses.score) / (offered[person] - top[responses.item]).clip(1)
-        self.total, self.rest = self._standard(self.share[person]), self._standard(rest)
+        rest = (responses.repeated(raw) - responses.score) / (responses.repeated(offered) - points).clip(1)
+        self.total, self.rest = self._standard(responses.repeated(self.share)), self._standard(rest)
 
     def items(self) -> pd.DataFrame:
         given = self.responses
@@ -52,7 +53,7 @@ class Classical:
         """A row for each option that was chosen, or each score. An omit is the option ""."""
         given = self.responses
         names = given.options or tuple(map(str, range(len(given.counts))))
-        cell = given.item * len(names) + (given.score if given.option is None else given.option)
+        cell = given.index * len(names) + (given.score if given.option is None else given.option)
         n = np.bincount(cell)
         used = np.flatnonzero(n)
         (item, option), n = np.divmod(used, len(names)), n[used]
@@ -67,7 +68,7 @@ class Classical:
             )
 
         odds, score = np.sqrt(ratio(share, 1 - share)), mean(given.score).round().astype(int)
-        chosen, label = ratio(by_quantile(cell)[used], by_quantile(given.item)[item]), np.array(names, object)[option]
+        chosen, label = ratio(by_quantile(cell)[used], by_quantile(given.index)[item]), np.array(names, object)[option]
         return pd.DataFrame(
             {
                 "item_id": given.ids[item],
@@ -75,7 +76,7 @@ class Classical:
                 "role": np.select([label == "", ~keyed[item], score > 0], ["omit", "score", "key"], "distractor"),
                 "n": n,
                 "share": share,
-                "mean_total": mean(given.raw[given.person]),
+                "mean_total": mean(given.repeated(1.0 * given.raw)),
                 "r_total": mean(self.total) * odds,
                 "r_rest": mean(self.rest) * odds,
                 **{f"quantile{k + 1}": chosen[:, k] for k in range(QUANTILES)},
@@ -85,8 +86,8 @@ class Classical:
     def _standard(self, values: Floats) -> Floats:
         """As z-scores among those who took each item."""
         given = self.responses
-        centred = values - ratio(given.by_item(values), self.n)[given.item]
-        return np.asarray(centred * ratio(np.ones(1), np.sqrt(ratio(given.by_item(centred**2), self.n)))[given.item])
+        centred = values - ratio(given.by_item(values), self.n)[given.index]
+        return np.asarray(centred * ratio(np.ones(1), np.sqrt(ratio(given.by_item(centred**2), self.n)))[given.index])
 
 
 def reliability(responses: Responses, fewest: int) -> tuple[pd.DataFrame, Floats]:

@@ -17,7 +17,7 @@ def mantel_haenszel(
     """The Mantel-Haenszel test with ETS classes; for items with more steps, Mantel's test with NAEP's classes."""
     side = np.select([reference, focal], [0, 1], 2)
     shape = 3, int(stratum.max()) + 1, len(responses.ids)
-    cell, score = (side * shape[1] + stratum)[responses.person] * shape[2] + responses.item, 1.0 * responses.score
+    cell, score = responses.repeated((side * shape[1] + stratum) * shape[2]) + responses.item, 1.0 * responses.score
     n, sums, squares = (
         np.bincount(cell, own, int(np.prod(shape))).reshape(shape)[:2] for own in (None, score, score**2)
     )

@@ -14,7 +14,7 @@ from equating.responses import Responses
 from equating.responses.sums import ScoreSums, covering
 
 BINS = 10
-_CHUNK = 50_000  # responses
+_CHUNK = 20_000  # responses
 
 
 class Residuals:
@@ -22,19 +22,21 @@ class Residuals:
 
     def __init__(self, items: Items, responses: Responses, theta: Floats) -> None:
         self.responses, self.theta, self.top = responses, theta, items.top_category
-        moments = np.zeros((3, len(responses.item)))
+        moments, at = np.zeros((3, len(responses.item))), responses.repeated(theta)
         for start in range(0, len(responses.item), _CHUNK):
             part = slice(start, start + _CHUNK)
-            each = items[responses.item[part]]
-            p = each.probabilities_at(each.logits(theta[None, responses.person[part]]))
-            moments[:, part] = score_moments(p[:, 0], 2, 4)
+            if items.steps.shape[1] == 1:
+                moments[:, part] = _right_or_wrong(items, responses.index[part], at[part])
+            else:
+                each = items[responses.index[part]]
+                moments[:, part] = score_moments(each.probabilities_at(each.logits(at[None, part]))[:, 0], 2, 4)
         self.expected, self.variance, self.fourth = moments[0], moments[1].clip(1e-12), moments[2]
         self.residual = responses.score - self.expected
 
     def excess(self, persons: Mask | None = None) -> tuple[Floats, Floats]:
         """These persons' observed less expected score, as a share of each item's points, and its z."""
         given = self.responses
-        counted = np.ones(len(given.item)) if persons is None else persons[given.person]
+        counted = np.ones(len(given.item)) if persons is None else given.repeated(persons)
         n, excess, variance = (given.by_item(counted * own) for own in (1, self.residual, self.variance))
         return ratio(excess, n * self.top), ratio(excess, np.sqrt(variance))
 
@@ -52,10 +54,10 @@ class Residuals:
     def binned(self, parameters: Ints) -> tuple[dict[str, Floats], pd.DataFrame]:
         """A chi-square over tenths of theta, as Yen's Q1, and each tenth's standardised residual."""
         given = self.responses
-        cell = given.item * BINS + quantiles(given, self.theta, BINS)
+        cell = given.index * BINS + quantiles(given, self.theta, BINS)
         n, theta, observed, expected, variance = (
             np.bincount(cell, values, len(given.ids) * BINS).reshape(-1, BINS)
-            for values in (None, self.theta[given.person], given.score, self.expected, self.variance)
+            for values in (None, given.repeated(self.theta), given.score, self.expected, self.variance)
         )
         z = np.nan_to_num(ratio(observed - expected, np.sqrt(variance)))
         largest = np.where(n.any(axis=1), z[np.arange(len(z)), abs(z).argmax(axis=1)], np.nan)
@@ -64,6 +66,18 @@ class Residuals:
         columns |= {"expected": ratio(expected, points), "residual_z": z}
         table = pd.DataFrame({"item_id": given.ids[used.nonzero()[0]]} | {k: v[used] for k, v in columns.items()})
         return _test("chi2", (z**2).sum(axis=1), used.sum(axis=1) - parameters) | {"residual_z": largest}, table
+
+
+def _right_or_wrong(items: Items, item: Ints, theta: Floats) -> tuple[Floats, Floats, Floats]:
+    """The mean and the second and fourth central moments, in closed form and in a fifth of the time."""
+    odds, guessing = (
+        np.exp((items.slope[item] * (theta - items.steps[:, 0][item])).clip(-600, 600)),
+        items.guessing[item],
+    )
+    q = 1 / (1 + odds)
+    right = (odds + guessing) * q
+    variance = right * (1 - guessing) * q
+    return right, variance, variance * (1 - 3 * variance)
 
 
 def s_x2(

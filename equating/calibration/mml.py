@@ -110,17 +110,23 @@ class Unidimensional(Marginal):
             category = np.full((len(given), len(items)), -1, dtype=np.int8)
             # Under Rasch a person's own scores add only a constant to the gradient.
             category[given.person, np.searchsorted(items, given.item)] = given.score * (not patterns.by_raw_score)
-            scores, by_moment = curves.scores[..., items], curves.density[1][group]
-            index = np.append(layout.index[items][:, layout.columns].T, layout.moment_index[np.unique(group)])
+            # On a mixed form, most items lack most of the parameters and categories.
+            places = layout.index[items][:, layout.columns].T
+            column, item = np.nonzero(places >= 0)
+            scores, by_moment = curves.scores[column, :, :, items[item]], curves.density[1][group]
+            index = np.append(places[column, item], layout.moment_index[np.unique(group)])
             member, own = group[:, None, None] == np.unique(group)[:, None], np.zeros((len(index),) * 2)
-            chosen = [category == k for k in range(category.max() + 1)]
+            chosen = []
+            for k in range(category.max() + 1):
+                having = np.flatnonzero((took := k == category.T).any(axis=1)[item])
+                chosen.append((having, scores[having, k], took[item[having]]))
             for term in _polynomials(posterior, theta, 3 if np.median(given.lengths) > 40 else 6):
                 term = term * np.sqrt(patterns.weight[block.rows, None])
-                by_item = np.zeros((len(scores), *category.shape))
-                for k, took in enumerate(chosen):
-                    by_item += (term @ scores[:, k]) * took
-                gradient = np.hstack([*by_item, (member * (term[:, None] @ by_moment)).reshape(len(term), -1)])
-                own += gradient.T @ gradient
+                gradient = np.zeros((len(index), len(term)))
+                for having, by_node, took in chosen:
+                    gradient[having] += (by_node @ term.T) * took
+                gradient[len(scores) :] = (member * (term[:, None] @ by_moment)).reshape(len(term), -1).T
+                own += gradient @ gradient.T
             np.add.at(lost.ravel(), ((index % len(lost))[:, None] * len(lost) + index % len(lost)).ravel(), own.ravel())
         return lost[:-1, :-1]
 

@@ -78,14 +78,15 @@ class CurveLoss:
         return by_new, by_base
 
     def _curves(self, p: Floats) -> Floats:
-        curves: Floats = np.einsum("cki,kti->cti", self._scores, p)
-        return curves.sum(axis=2, keepdims=True) if self._method == "stocking-lord" else curves
+        if self._method == "stocking-lord":
+            return np.asarray(self._scores[:, :, 0] @ p.sum(axis=2))[..., None]
+        return np.asarray(np.einsum("cki,kti->cti", self._scores, p))
 
     def _misses(self, constants: Floats) -> list[tuple[Floats, Floats, Floats]]:
         """On each scale: where the moved curves are read, by how much they miss, and that by A and B."""
         (A, B), nodes = constants, self._nodes.theta
         backward, ones = (nodes - B) / A, np.ones(len(nodes))
-        places = [(backward, np.stack([backward, ones]) / -A), (A * nodes + B, np.stack([nodes, ones]))]
+        places = [(backward, np.array([backward, ones]) / -A), (A * nodes + B, np.array([nodes, ones]))]
         result: list[tuple[Floats, Floats, Floats]] = []
         for (_, moved, target), (theta, by_constants) in zip(self._sides, places, strict=False):
             p, gradient = moved.category_curves(theta)

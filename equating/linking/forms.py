@@ -110,7 +110,8 @@ def check_common_items(forms: Sequence[Form], dropped: Collection[str] = ()) -> 
                     f"{top + 1} categories in {form.name}; an anchor needs one model, so mend it or drop it"
                 )
     spellings: dict[str, list[str]] = {}
-    for item in first:
+    plain = _LEADING_ZEROS.sub("", "\n".join(first).casefold()).split("\n")  # all at once, as there is seldom a pair
+    for item in first if len(set(plain)) < len(plain) else ():
         if item not in dropped:
             spellings.setdefault(_LEADING_ZEROS.sub("", item.casefold()), []).append(item)
     problems = Problems()

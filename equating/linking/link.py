@@ -17,7 +17,10 @@ Jacobians = Mapping[Form, Floats]
 
 def spread(jacobian: Floats, form: Form, rows: Ints) -> Jacobians:
     """Derivatives by some of a form's items, as derivatives by all of them."""
-    whole = np.zeros((*jacobian.shape[:-2], len(form.ids), form.items.steps.shape[1] + 2))
+    shape = len(form.ids), form.items.steps.shape[1] + 2
+    if jacobian.shape[-2:] == shape and (rows == np.arange(len(rows))).all():
+        return {form: jacobian}
+    whole = np.zeros((*jacobian.shape[:-2], *shape))
     whole[..., rows, :] = widened(jacobian, whole.shape[-1])
     return {form: whole}
 
@@ -30,7 +33,7 @@ def through(derivatives: ArrayLike, jacobians: Jacobians) -> Jacobians:
 def total(parts: Iterable[Jacobians]) -> Jacobians:
     result: dict[Form, Floats] = {}
     for part in parts:
-        result |= {form: result.get(form, 0.0) + jacobian for form, jacobian in part.items()}
+        result |= {form: result[form] + jacobian if form in result else jacobian for form, jacobian in part.items()}
     return result
 
 
@@ -49,7 +52,7 @@ def standard_errors(jacobians: Jacobians, size: int) -> Floats:
     for form, jacobian in jacobians.items():
         if not form.errors or jacobian[:, ~form.errors.known].any():
             return np.full(size, np.nan)
-        variance += np.einsum("sip,sip->s", form.errors.cross_covariance(jacobian), jacobian)
+        variance += form.errors.variance(jacobian)
     return np.asarray(np.sqrt(variance.clip(0)))
 
 

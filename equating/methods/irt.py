@@ -39,11 +39,11 @@ class Equating:
         if self.x.errors and self.y.errors and (self.link is None or self.link.jacobians):
             by_x, by_y, by_link = found.derivatives()
             on_x, on_y = spread(by_x, self.x, self.scored(self.x)), spread(by_y, self.y, self.scored(self.y))
-            shared = self._shared
-            # An estimate that both forms take from one bank errs in both at once.
-            moved = spread(on_y[self.y][:, shared.in_base], self.x, shared.in_new)
-            on_y[self.y][:, shared.in_base] = 0
-            parts = [on_x, on_y, moved, through(by_link, self.link.jacobians if self.link else {})]
+            parts = [on_x, on_y, through(by_link, self.link.jacobians if self.link else {})]
+            if self.link is None and len(shared := self._shared):
+                # An estimate that both forms take from one bank errs in both at once.
+                parts.append(spread(on_y[self.y][:, shared.in_base], self.x, shared.in_new))
+                on_y[self.y][:, shared.in_base] = 0
             se = standard_errors(total(parts), len(raw))
         theta = {"theta": found.theta} if isinstance(found, TrueScore) else {}
         return pd.DataFrame({"raw": raw, "equivalent": found.equivalent, "se": se, **theta})

@@ -47,7 +47,7 @@ class ParameterErrors:
         """The errors of other parameters, given their derivatives by these, indexed [item, other, parameter]."""
         if self.full is not None:
             return self.from_full(np.einsum("iap,ipjq,jbq->iajb", jacobian, self.full, jacobian, optimize=True))
-        blocks = jacobian @ np.nan_to_num(self.blocks) @ jacobian.mT
+        blocks = jacobian @ self._known_blocks @ jacobian.mT
         return ParameterErrors(np.where(self.known[:, None, None], blocks, np.nan))
 
     def rescaled(self, A: float) -> "ParameterErrors":
@@ -63,6 +63,8 @@ class ParameterErrors:
         """
         flat = jacobian.reshape(*jacobian.shape[:-2], -1)
         result = self.cross_covariance(jacobian).reshape(flat.shape) @ flat.mT
+        if self.known.all():
+            return np.asarray(result)
         unknown = np.asarray(jacobian[..., ~self.known, :].any(axis=(-2, -1)))
         return np.where(unknown[..., None] | unknown[..., None, :], np.nan, result)
 
@@ -72,8 +74,15 @@ class ParameterErrors:
             free, result = self.se > 0, np.zeros(jacobian.shape)
             result[..., free] = jacobian[..., free] @ self._of_free
             return result
-        by_item = np.moveaxis(jacobian.reshape(-1, *jacobian.shape[-2:]), 1, 0)
-        return np.moveaxis(by_item @ np.nan_to_num(self.blocks), 0, 1).reshape(jacobian.shape)
+        by_item = jacobian.reshape(-1, *jacobian.shape[-2:]).swapaxes(0, 1)
+        return np.asarray(by_item @ self._known_blocks).swapaxes(0, 1).reshape(jacobian.shape)
+
+    def variance(self, jacobian: Floats) -> Floats:
+        """The diagonal of `covariance`, for [statistic, item, parameter]. Unknown errors count as 0."""
+        if self.full is None:
+            return np.asarray(np.einsum("sip,sip->s", self.cross_covariance(jacobian), jacobian))
+        by_free = jacobian.reshape(len(jacobian), -1).compress((self.se > 0).ravel(), axis=1)
+        return np.asarray(np.einsum("sf,sf->s", by_free @ self._of_free, by_free))
 
     def draw(self, items: Items, random: np.random.Generator) -> Items:
         """Estimates that another calibration might have given. Items whose errors are not known stay as they are."""
@@ -86,6 +95,10 @@ class ParameterErrors:
         return items.with_parameters(drawn)
 
     @cached_property
+    def _known_blocks(self) -> Floats:
+        return np.asarray(np.nan_to_num(self.blocks))
+
+    @cached_property
     def _of_free(self) -> Floats:
         assert self.full is not None
         return self.full[self.se > 0][:, self.se > 0]
@@ -93,7 +106,7 @@ class ParameterErrors:
     @cached_property
     def _root(self) -> Floats:
         """A square root that allows for fixed parameters, which Cholesky's does not."""
-        matrix = np.nan_to_num(self.blocks) if self.full is None else self.full.reshape(self.se.size, -1)
+        matrix = self._known_blocks if self.full is None else self.full.reshape(self.se.size, -1)
         values, vectors = np.linalg.eigh(matrix)
         free = np.einsum("...pp->...p", matrix) > 0
         return np.asarray(free[..., None] * vectors * np.sqrt(values.clip(0))[..., None, :])

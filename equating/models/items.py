@@ -10,6 +10,7 @@ Parameters, their derivatives and their errors share one order: slope, guessing,
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -99,7 +100,7 @@ class Items:
         at = np.atleast_1d(np.asarray(theta, dtype=float))
         result = np.zeros((2, self.steps.shape[1] + 1, len(at), len(self)))
         for members, p, log_derivative in self._families(at):
-            result[:, : len(p), :, members] = p, p * log_derivative
+            result[0][: len(p), :, members], result[1][: len(p), :, members] = p, p * log_derivative
         return result[0], result[1]
 
     def log_derivatives(self, theta: Floats) -> Floats:
@@ -149,8 +150,8 @@ class Items:
         result = np.zeros((self.steps.shape[1] + 2, len(at), len(self)))
         for members, family, items, distance in self._by_family(at):
             logit, top = items.slope * distance, len(distance)
-            by_logit = np.einsum("k,skti->sti", np.arange(top + 1.0), _BY_LOGIT[family](items, logit))
-            result[SLOPE][:, members] = (by_logit * np.nan_to_num(distance, neginf=0)).sum(axis=0)
+            by_logit = _expected_by_logit(family, items, logit)
+            result[SLOPE][:, members] = np.einsum("sti,sti->ti", by_logit, np.where(distance == -np.inf, 0, distance))
             result[STEPS][:top, :, members] = -items.slope * by_logit
             if family is _dichotomous:
                 result[GUESSING][:, members] = _logistic(logit[0])[1]
@@ -192,7 +193,7 @@ class Items:
     def _by_family(self, theta: Floats) -> Iterator[tuple[Mask, "_Family", "Items", Floats]]:
         """Each family's items, with theta minus their steps, indexed [step, theta, item]."""
         for members, family, items, top in self._kinds:
-            yield members, family, items, theta[:, None] - items.steps.T[:top, None, :]
+            yield members, family, items, theta[:, None] - np.ascontiguousarray(items.steps.T)[:top, None, :]
 
     @cached_property
     def _kinds(self) -> list[tuple[Mask, "_Family", "Items", int]]:
@@ -234,15 +235,18 @@ def _logistic(logit: Floats) -> tuple[Floats, Floats]:
 def _dichotomous(items: Items, logit: Floats) -> tuple[Floats, Floats]:
     p, q = _logistic(logit[0])
     if not items.guessing.any():
-        return np.stack([q, p]), np.stack([-items.slope * p, items.slope * q])
+        return np.array([q, p]), np.array([-items.slope * p, items.slope * q])
     wrong = (1 - items.guessing) * q
     right = p + items.guessing * q
-    return np.stack([wrong, right]), np.stack([-items.slope * p, items.slope * p * wrong / right])
+    return np.array([wrong, right]), np.array([-items.slope * p, items.slope * p * wrong / right])
 
 
 def _partial_credit(items: Items, logit: Floats) -> tuple[Floats, Floats]:
-    exponent = np.concatenate([np.zeros_like(logit[:1]), logit.cumsum(axis=0)])
-    p = np.exp(exponent - exponent.max(axis=0))
+    p = np.zeros((len(logit) + 1, *logit.shape[1:]), dtype=logit.dtype)
+    for k, own in enumerate(logit):  # cumsum is many times slower along a short first axis
+        np.add(p[k], own, out=p[k + 1])
+    p -= p.max(axis=0)
+    np.exp(p, out=p)
     p /= p.sum(axis=0)
     category = np.arange(len(p))[:, None, None]
     return p, items.slope * (category - (category * p).sum(axis=0))
@@ -275,6 +279,19 @@ def _graded_by_logit(items: Items, logit: Floats) -> Floats:
     above, below = _logistic(logit)
     moved = np.diff(np.eye(len(logit) + 1), axis=0)  # from the category under each threshold to the one over it
     return np.asarray(moved[:, :, None, None] * np.where(np.isfinite(logit), above * below, 0)[:, None])
+
+
+def _expected_by_logit(family: _Family, items: Items, logit: Floats) -> Floats:
+    """Of the expected score, indexed [step, theta, item]: its covariance with whether the step is taken."""
+    if family is not _partial_credit:
+        above, below = _logistic(logit)
+        return np.asarray(above * below * (np.isfinite(items.steps.T[: len(logit), None]) * (1 - items.guessing)))
+    p = _partial_credit(items, logit)[0]
+    # Every pair of categories on either side of the step adds to it, so nothing cancels in the tails.
+    result = np.zeros(logit.shape)
+    for low, high in combinations(range(len(p)), 2):
+        result[low:high] += (high - low) * p[low] * p[high]
+    return result
 
 
 _BY_LOGIT: dict[_Family, Callable[[Items, Floats], Floats]] = {

@@ -75,6 +75,11 @@ class Responses:
         return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
 
     @cached_property
+    def index(self) -> Ints:
+        """`item` at the width that numpy indexes with, which it would otherwise convert to at every use."""
+        return self.item.astype(np.intp)
+
+    @cached_property
     def raw(self) -> Ints:
         return np.asarray(self.by_person(self.score))
 
@@ -124,7 +129,13 @@ class Responses:
         return sums
 
     def by_item(self, values: Any) -> Floats:
-        return np.bincount(self.item, values, len(self.ids)).astype(float)
+        if self._complete:
+            return np.asarray(np.reshape(values, (len(self), len(self.ids))).sum(axis=0, dtype=float))
+        return np.bincount(self.index, values, len(self.ids)).astype(float)
+
+    def repeated(self, values: Any) -> Any:
+        """Each person's value, for each of their responses."""
+        return np.repeat(values, self.lengths)
 
     def of_persons(self, persons: Ints) -> Ints:
         """The places of these persons' responses."""

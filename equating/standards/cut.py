@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
 
 from equating.base import TOLERANCE
-from equating.decisions import lee
+from equating.decisions.placement import nodes_for
 from equating.distributions import Population, possible_scores
 from equating.errors import InputError
+from equating.methods.recursion import ScoreDistribution
 from equating.models import Items
 
 
@@ -25,6 +25,8 @@ def cut_at(raw: float, items: Items | None = None, population: Population | None
     """The theta at which the expected score on these items is the raw cut."""
     if items is None:
         return Cut(raw, int(np.ceil(raw - TOLERANCE)))
+    from scipy.optimize import brentq  # slow to import, and agreement needs none of it
+
     scores = possible_scores(items)
     if not items.chance_score + TOLERANCE < raw < scores[-1] - TOLERANCE:
         raise InputError(
@@ -35,5 +37,6 @@ def cut_at(raw: float, items: Items | None = None, population: Population | None
     theta = brentq(lambda at: items.curves(at).expected[0] - raw, steps.min() - far, steps.max() + far, xtol=1e-13)
     passing = int(scores[scores >= raw - TOLERANCE][0])
     _, slope, _ = items.curves(theta)
-    rate = lee(items, [theta], [passing], population).pass_rates[0] if population else None
+    nodes = nodes_for([items], [theta], population) if population else None
+    rate = float(ScoreDistribution(items, *nodes).marginal[passing:].sum()) if nodes else None
     return Cut(raw, passing, theta, float(slope[0]), rate)

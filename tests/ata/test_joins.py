@@ -13,7 +13,7 @@ from tests.programs import samples
 
 CONTENT = "Accession;status;seconds\n" + "".join(f"Q{k};active;{k},5\n" for k in range(6, 0, -1))
 SPEC = """\
-bank: {items: content.csv, parameters: run.txt, on_scale: board, columns: {item_id: Accession}, where: status == 'active'}
+bank: {items: content.csv, parameters: run.txt, on_scale: S1, columns: {item_id: Accession}, where: status == 'active'}
 length: 5
 cut: 0
 rules: [{sum: seconds, max: 23}]
@@ -82,7 +82,7 @@ def test_import_reports_the_join(tmp_path):
 def test_an_imported_bank_builds_as_its_files_do(build, tmp_path):
     direct = build()
     with pytest.warns(ata.InputWarning, match="written as points in seconds"):
-        run = ata.ItemFile(tmp_path / "run.txt", origin=ata.Origin(on_scale="board"))
+        run = ata.ItemFile(tmp_path / "run.txt", origin=ata.Origin(on_scale="S1"))
         items = ata.import_items(run, tmp_path / "content.csv", content_id="Accession").items
     again = ata.build({"length": 5, "cut": 0, "rules": [{"sum": "seconds", "max": 23}]}, items=items)
     pd.testing.assert_frame_equal(again.tables, direct.tables)

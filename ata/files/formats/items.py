@@ -5,15 +5,17 @@ Numbers are decimals until they reach the table, so that an exported parameter c
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ata.files.formats.origin import Context, state
 from constraints.bank import Table
+from equating.base import Floats, Ints, Mask, Texts
 from equating.errors import InputError
 from equating.models.parameters import MAX_STEPS, ONE_STEP
 
@@ -28,14 +30,15 @@ class Item(NamedTuple):
     line: int
     steps: Sequence[Decimal]  # absolute; none if the item is not calibrated
     a: Decimal = ONE
-    c: Decimal | None = None
+    c: Decimal | float | None = None
     graded: bool | None = False  # None where the file cannot tell
     more: Mapping[str, str] = {}  # further columns
 
 
 def lines(text: str) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, with their numbers."""
-    return ((k, line) for k, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip(" \t\f\x1a"))
+    rows = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return ((k, line) for k, line in enumerate(rows, 1) if line.strip(" \t\f\x1a"))
 
 
 def number(text: str, place: str) -> Decimal:
@@ -44,7 +47,18 @@ def number(text: str, place: str) -> Decimal:
     return Decimal(text)
 
 
+def numbers(cells: Sequence[str], place: Callable[[int], str]) -> list[Decimal]:
+    """Many at once, and each distinct one only once. `place` says where the k-th stands."""
+    distinct = dict.fromkeys(cells)
+    if not all(map(NUMBER.fullmatch, texts := list(map(str.strip, distinct)))):
+        first = next(k for k, cell in enumerate(cells) if not NUMBER.fullmatch(cell.strip()))
+        number(cells[first], place(first))  # which says what is wrong
+    return list(map(dict(zip(distinct, map(Decimal, texts), strict=True)).__getitem__, cells))
+
+
 def whole(text: str, place: str) -> int:
+    if len(text) < 10 and text.isascii() and text.isdigit():
+        return int(text)
     if (value := number(text, place)) != value.to_integral_value() or abs(value) > 10**9:
         raise InputError(f"{place}: {text.strip()!r} stands where a whole number should")
     return int(value)
@@ -61,58 +75,64 @@ def differences(totals: Iterable[Decimal]) -> list[Decimal]:
     return [later - earlier for earlier, later in pairwise(totals)]
 
 
-def from_logit(logit: Decimal) -> Decimal:
-    return Decimal(1 / (1 + math.exp(min(-float(logit), 700))))
+def from_logit(logit: Decimal) -> float:
+    return 1 / (1 + math.exp(min(-float(logit), 700)))
 
 
-def as_rows(items: Sequence[Item], context: Context, logistic: bool = True) -> Table:
+def as_rows(items: Iterable[Item], context: Context, logistic: bool = True) -> Table:
     """A `logistic` program always has D = 1. For any other the table has no D, so that the user must state it."""
-    if not items:
+    # Items are not kept, as the garbage collector would walk through them all again and again.
+    ids, places, sizes, graded, steps, slopes, guessing = [], [], [], [], list[float](), [], []
+    more: dict[str, list[str]] = {}
+    for k, item in enumerate(items):
+        ids.append(item.id)
+        places.append(item.line)
+        sizes.append(len(item.steps))
+        graded.append(item.graded)
+        steps += map(float, item.steps)
+        slopes.append(float(item.a))
+        guessing.append(math.nan if item.c is None else float(item.c))
+        for name, cell in item.more.items():
+            if len(column := more.setdefault(name, [])) < k:
+                column += [""] * (k - len(column))
+            column.append(cell)
+    if not ids:
         raise InputError(f"{context.source} holds no item parameters")
-    stated = context.model
-    unit = logistic and all(item.a == 1 and not item.c for item in items)
-    rasch = unit and stated in (None, "rasch", "pcm")
-    rows = []
-    for item in items:
-        row = {"item_id": item.id, "model": (model := _model(item, rasch, context))}
-        if model not in ("rasch", "pcm"):
-            row["a"] = _text(item.a)
-        if len(item.steps) == 1:
-            row["b"] = _text(item.steps[0])
-        else:
-            row |= {f"b{k}": _text(step) for k, step in enumerate(item.steps, 1)}
-        if item.c or model == "3pl":
-            row["c"] = _text(item.c or ZERO)
-        rows.append({**row, **item.more})
-    if logistic:
-        rows[0]["D"] = "1"
-    found = dict.fromkeys(name for row in rows for name in row)
-    first = ["item_id", "model", "a", "b", "c", *(f"b{k + 1}" for k in range(MAX_STEPS)), "D"]
-    columns = {
-        name: np.array([row.get(name, "1" if name == "D" else "") for row in rows], dtype=object)
-        for name in dict.fromkeys([*(name for name in first if name in found), *found])
+    size, a, c = np.array(sizes), np.array(slopes), np.array(guessing)
+    guesses = np.nan_to_num(c) != 0
+    rasch = bool(logistic and (a == 1).all() and not guesses.any() and context.model in (None, "rasch", "pcm"))
+    models = _models(size, np.array(graded, dtype=object), ~np.isnan(c), rasch, places, context)
+    b = np.full((len(ids), max(size.max(), 1)), np.nan)
+    b[np.arange(b.shape[1]) < size[:, None]] = steps
+    parameters = {
+        "a": np.where(rasch & (models != "grm"), np.nan, a),
+        "b": np.where(size == 1, b[:, 0], np.nan),
+        "c": np.where(guesses | (models == "3pl"), np.nan_to_num(c), np.nan),
+        **{f"b{k}": np.where(size > 1, own, np.nan) for k, own in enumerate(b.T, 1)},
     }
-    if not any(columns["item_id"]):
-        del columns["item_id"]
-    return Table(columns, context.source, np.array([item.line for item in items]))
+    columns = {"item_id": np.array(ids, dtype=object)} if any(ids) else {}
+    columns |= {"model": models} | {name: _texts(own) for name, own in parameters.items() if not np.isnan(own).all()}
+    columns |= {"D": np.full(len(ids), "1", dtype=object)} if logistic else {}
+    columns |= {name: np.array(own + [""] * (len(ids) - len(own)), dtype=object) for name, own in more.items()}
+    return Table(columns, context.source, np.array(places))
 
 
-def _model(item: Item, rasch: bool, context: Context) -> str:
-    stated, graded = context.model, item.graded
-    if len(item.steps) > MAX_STEPS:
-        raise InputError(f"{context.place(item.line)}: an item may have at most {MAX_STEPS} steps")
-    if len(item.steps) < 2:
-        if rasch:
-            return "rasch"
-        # A narrower model is checked against the parameters later, but only D = 1 and a = 1 make a Rasch item.
-        return stated if stated in ONE_STEP[1:] else "2pl" if item.c is None else "3pl"
-    if graded is None and stated not in ("pcm", "gpcm", "grm"):
+def _models(size: Ints, graded: Texts, has_c: Mask, rasch: bool, places: list[int], context: Context) -> Texts:
+    stated, untold = context.model, pd.isna(graded) & (size > 1)
+    if size.max() > MAX_STEPS:
+        raise InputError(f"{context.place(places[size.argmax()])}: an item may have at most {MAX_STEPS} steps")
+    if untold.any() and stated not in ("pcm", "gpcm", "grm"):
         raise InputError(
-            f"{context.place(item.line)}: the file does not tell partial credit steps from graded thresholds; "
-            f"{state('model')}: gpcm or grm"
+            f"{context.place(places[untold.argmax()])}: the file does not tell partial credit steps from graded "
+            f"thresholds; {state('model')}: gpcm or grm"
         )
-    return "grm" if graded or (graded is None and stated == "grm") else "pcm" if rasch else "gpcm"
+    # A narrower model is checked against the parameters later, but only D = 1 and a = 1 make a Rasch item.
+    one_step = "rasch" if rasch else stated if stated in ONE_STEP[1:] else None
+    names = np.array([one_step or "2pl", one_step or "3pl", "pcm" if rasch else "gpcm", "grm"], dtype=object)
+    return np.asarray(names[np.where(size < 2, has_c, 2 + np.where(untold, stated == "grm", graded.astype(bool)))])
 
 
-def _text(value: Decimal) -> str:
-    return repr(float(value) + 0.0).removesuffix(".0")
+def _texts(values: Floats) -> Texts:
+    """Blank for NaN."""
+    codes, distinct = pd.factorize(values + 0.0)
+    return np.asarray(np.array([*(repr(value).removesuffix(".0") for value in distinct.tolist()), ""], object)[codes])

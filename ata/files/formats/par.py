@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
-from ata.files.formats.items import Item, lines, number, whole
+from ata.files.formats.items import ONE, Item, lines, number, numbers, whole
 from ata.files.formats.origin import Context
 from equating.errors import InputError
 
+_ROUNDING = Decimal("0.001")
 _FIELD = r"(?=[ \d-]{4}\.)[ \d.-]{10}"
 BILOG = re.compile(rf"(?m)^.{{16}}({_FIELD}){{10}}")
 PARSCALE = re.compile(rf"(?m)^GROUP.*\s+^.{{8}}[ \d]{{4}}\d.{{4}}({_FIELD}){{6}}")
@@ -21,14 +22,19 @@ def bilog(text: str, context: Context) -> Iterator[Item]:
     if counts and all(map(str.isdecimal, counts)) and len(rows) < whole(counts[-1], context.source):
         raise InputError(f"{context.source} lists {len(rows)} of its {counts[-1]} items; was it cut off?")
     subtest = context.one_group([row[8:16].strip() for _, row in rows], "subtest")
-    rows = [(line, row) for line, row in rows if row[8:16].strip() == subtest]
-    values = [_fields(row[16:116], context.place(line), 10) for line, row in rows]
-    guessing = any(own[8] for own in values)
-    for (line, row), (intercept, _, a, a_se, b, b_se, _, _, c, c_se) in zip(rows, values, strict=True):
-        if abs(intercept + a * b) > Decimal("0.001") * (1 + abs(a) + abs(b)):
+    rows = [(line, row[:116].rstrip()) for line, row in rows if row[8:16].strip() == subtest]
+    for line, row in (own for own in rows if len(own[1]) < 116):
+        _fields(row[16:], context.place(line), 10)  # which says what is wrong
+    columns = [
+        numbers([row[start : start + 10] for _, row in rows], lambda k: context.place(rows[k][0]))
+        for start in range(16, 116, 10)
+    ]
+    guessing = any(columns[8])
+    for (line, row), intercept, _, a, a_se, b, b_se, _, _, c, c_se in zip(rows, *columns, strict=True):
+        if abs(intercept + a * b) > _ROUNDING * (ONE + abs(a) + abs(b)):
             raise InputError(f"{context.place(line)}: the intercept is not −slope × threshold; was the file edited?")
         errors = {"a_se": str(a_se), "b_se": str(b_se)} | ({"c_se": str(c_se)} if guessing else {})
-        yield Item(row[:8].strip(), line, [b], a, c if guessing else None, more=errors)
+        yield Item(row[:8].strip(), line, [b], a, c if guessing else None, False, errors)
 
 
 def parscale(text: str, context: Context) -> Iterator[Item]:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
 
 from ata.files.formats.items import ZERO, Item, differences, from_intercepts, from_logit, lines, number, whole
 from ata.files.formats.origin import Context
@@ -18,7 +19,7 @@ _GUESSING, _GRADED, _NOMINAL = 1, 2, 3
 def flexmirt(text: str, context: Context) -> Iterator[Item]:
     """Record type, label, group, factors, model, categories, then the parameters."""
     every = _records(text, context, 6)
-    records = [(line, cells) for line, cells in every if cells[0] != "0"]
+    records = [record for record in every if record[1][0] != "0"]
     if records and records[-1] == every[-1]:
         context.note("no group row follows the items; check that the file is whole")
     group = context.one_group([cells[2] for _, cells in records])
@@ -57,10 +58,10 @@ def irtpro(text: str, context: Context) -> Iterator[Item]:
         yield Item(label, line, from_intercepts(rest[:steps], a, place), a, c, graded=True)
 
 
-def _records(text: str, context: Context, fewest: int) -> list[tuple[int, list[str]]]:
+def _records(text: str, context: Context, fewest: int) -> list[tuple[int, tuple[str, ...]]]:
     records = []
     for line, row in lines(text):
-        cells = [cell.strip() for cell in row.strip().split("\t" if "\t" in row else None)]
+        cells = tuple(map(str.strip, row.strip().split("\t" if "\t" in row else None)))
         if len(cells) < fewest:
             raise InputError(f"{context.place(line)}: the row is too short; was the file cut off?")
         records.append((line, cells))
@@ -69,13 +70,23 @@ def _records(text: str, context: Context, fewest: int) -> list[tuple[int, list[s
 
 def _shape(cells: list[str], place: str) -> tuple[int, int, list[Decimal]]:
     """The model, the number of steps and the parameters, from the factors onward."""
-    factors, model, categories = (whole(cell, place) for cell in cells[:3])
-    if factors != 1:
-        raise InputError(f"{place}: the item has {factors} factors; a score table needs one")
+    try:
+        model, steps = _layout(cells[0], cells[1], cells[2], len(cells) - 3)
+    except InputError as error:
+        raise InputError(f"{place}{error}") from None
+    return model, steps, [number(cell, place) for cell in cells[3:]]
+
+
+@lru_cache
+def _layout(factors: str, code: str, size: str, values: int) -> tuple[int, int]:
+    """A file has few layouts, so each is checked once. The caller puts the place before any error."""
+    model, categories = whole(code, ""), whole(size, "")
+    if whole(factors, "") != 1:
+        raise InputError(f": the item has {factors} factors; a score table needs one")
     sizes = {_GUESSING: 3 if categories == 2 else 0, _GRADED: categories, _NOMINAL: 2 * categories + 1}
-    if not sizes.get(model) or sizes[model] != len(cells) - 3 or not 1 < categories <= MAX_STEPS + 1:
-        raise InputError(f"{place}: {len(cells) - 3} values do not fit model {model} with {categories} categories")
-    return model, categories - 1, [number(cell, place) for cell in cells[3:]]
+    if not sizes.get(model) or sizes[model] != values or not 1 < categories <= MAX_STEPS + 1:
+        raise InputError(f": {values} values do not fit model {model} with {categories} categories")
+    return model, categories - 1
 
 
 def _trend(contrasts: list[Decimal]) -> list[Decimal]:

@@ -89,14 +89,14 @@ def read_item_file(
     with localcontext(prec=DIGITS):
         if kind in _TEXTS and (kind not in _TABLES or _is_winsteps_text(text)):
             _check_statements(kind, context)
-            table = as_rows(list(_TEXTS[kind](text, context)), context, kind not in _WITHOUT_D)
+            table = as_rows(_TEXTS[kind](text, context), context, kind not in _WITHOUT_D)
         else:
             table = _table(source, name, sheet, ids, written)
             kind = kind or ("winsteps" if winsteps.is_ifile(table) else rtables.package(table))
             # mirt's a and b, for one, need no converting. Row names beside nothing but parameters give it away.
             from_r = {name for name in table.columns if not is_parameter(name)} == {ROW_NAMES}
             _check_statements(kind, context)
-            table = as_rows(list(_TABLES[kind](table, context)), context) if kind else _named(table)
+            table = as_rows(_TABLES[kind](table, context), context) if kind else _named(table)
     if kind == "winsteps" and re.match(r"(?i)\W*PERSON\b", text):
         raise InputError(f"{shown} holds persons, not items; give the IFILE")
     if origin.from_zero and (heading := table.find(LOWEST)):

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
 from itertools import count, takewhile
 from typing import NamedTuple
 
 from ata.files import tables
-from ata.files.formats.items import ONE, ZERO, Item, differences, from_intercepts, number
+from ata.files.formats.items import ONE, ZERO, Item, differences, from_intercepts, number, numbers
 from ata.files.formats.origin import Context, state
 from constraints.bank import Table
 from constraints.bank.table import heading_key
@@ -18,6 +19,7 @@ from equating.models import is_parameter
 ROW_NAMES = (tables.ROW_NAMES, "Unnamed: 0", "...1", "X")
 _IDS = ("item_id", "item", "id", *ROW_NAMES)
 _MIRT = r"a\d*|ak\d+|b\d*|d\d*|g|u"
+_BLANK = ("", "NA")
 _ROUNDING = Decimal("0.01")
 
 
@@ -30,13 +32,14 @@ class _Record(NamedTuple):
 
     def series(self, pattern: str, start: int = 1) -> list[Decimal]:
         """The values of such columns as d1, d2, …, which must have no gap."""
-        names = list(takewhile(self.values.__contains__, map(pattern.format, count(start))))
-        stem, _, end = pattern.partition("{}")
-        if len(names) != sum(
-            key.startswith(stem) and key[len(stem) :].removesuffix(end).isdigit() for key in self.values
-        ):
+        names, gap = _series(pattern, start, tuple(self.values))
+        if gap:
             raise InputError(f"{self.place}: {pattern.format(start + len(names))} is blank, but a later one is not")
         return [self.values[name] for name in names]
+
+    def uses(self, pattern: str) -> bool:
+        """Whether any such column holds something other than 0."""
+        return any(map(self.values.get, _matching(pattern, tuple(self.values))))
 
     def item(self, steps: list[Decimal], a: Decimal, c: Decimal | None = None, graded: bool | None = False) -> Item:
         return Item(self.id, self.line, steps, a, c or None, graded, self.more)
@@ -45,6 +48,20 @@ class _Record(NamedTuple):
         if name not in self.values:
             raise InputError(f"{self.place}: {name} is missing")
         return self.values[name]
+
+
+@lru_cache
+def _series(pattern: str, start: int, keys: tuple[str, ...]) -> tuple[list[str], bool]:
+    """The keys that follow the pattern from the start, and whether others come after a gap."""
+    names = list(takewhile(keys.__contains__, map(pattern.format, count(start))))
+    stem, _, end = pattern.partition("{}")
+    return names, len(names) != sum(k.startswith(stem) and k[len(stem) :].removesuffix(end).isdigit() for k in keys)
+
+
+@lru_cache
+def _matching(pattern: str, keys: tuple[str, ...]) -> list[str]:
+    """A table's rows have few sets of keys, so each is searched once."""
+    return [key for key in keys if re.search(pattern, key)]
 
 
 def package(table: Table) -> str | None:
@@ -65,7 +82,7 @@ def mirt(table: Table, context: Context) -> Iterator[Item]:
     """From `coef(simplify = TRUE)$items`, with or without `IRTpars`, or from `mod2values`."""
     for row in _long(table, context) if table.find("parnum") else _records(table, _MIRT):
         values, place = row.values, row.place
-        if any(value for name, value in values.items() if re.fullmatch(r"a(?!1$)\d+", name)):
+        if row.uses(r"^a(?!1$)\d+$"):
             raise InputError(f"{place}: the item has slopes on several factors, or is nominal; a table needs one slope")
         if values.get("u", 1) != 1:
             raise InputError(f"{place}: the upper asymptote u is {values['u']}; only 1 is supported")
@@ -99,7 +116,7 @@ def tam(table: Table, context: Context) -> Iterator[Item]:
         yield from _xsi(table, context)
         return
     for row in _records(table, r"alpha|beta|tau\.cat\d+|axsi_\.cat\d+|b\.cat\d+\.dim\d+|guess"):
-        if any(value for name, value in row.values.items() if re.search(r"guess|dim(?!1$)", name)):
+        if row.uses(r"guess|dim(?!1$)"):
             raise InputError(f"{row.place}: TAM's models with guessing or several dimensions are not read")
         if totals := row.series("axsi_.cat{}"):
             a, loadings = row.need("b.cat1.dim1"), row.series("b.cat{}.dim1")[: len(totals)]
@@ -150,12 +167,22 @@ def _records(table: Table, parameters: str) -> Iterator[_Record]:
     for heading in others:
         if is_parameter(keys[heading]) or "logit" in keys[heading] or keys[heading] == "model":
             raise InputError(f"{table.source}: the column {heading!r} does not belong with the rest; remove it")
-    for k, line in enumerate(table.rows.tolist()):
-        place = table.place(k)
-        cells = {key: table.columns[heading][k] for heading, key in read.items()}
-        values = {key: _number(cell, table, place) for key, cell in cells.items() if cell not in ("", "NA")}
-        more = {heading: table.columns[heading][k] for heading in others}
-        yield _Record(table.columns[ids][k] if ids else "", line, place, values, more)
+    names, kept = list(read.values()), [(heading, table.columns[heading].tolist()) for heading in others]
+    parsed = [_column(table, heading) for heading in read]
+    labels = table.columns[ids].tolist() if ids else [""] * len(table)
+    for k, (label, line, *cells) in enumerate(zip(labels, table.rows.tolist(), *parsed, strict=True)):
+        values = {name: cell for name, cell in zip(names, cells, strict=False) if cell is not None}
+        more = {heading: own[k] for heading, own in kept}
+        yield _Record(label, line, f"{table.source}, row {line}", values, more)
+
+
+def _column(table: Table, heading: str) -> list[Decimal | None]:
+    """None where it is blank."""
+    codes, cells = table.coded(heading)
+    typed = ["0" if cell in _BLANK else _pointed(cell, table) for cell in cells]
+    values = numbers(typed, lambda k: table.place(int((codes == k).argmax())))
+    found = [None if cell in _BLANK else value for cell, value in zip(cells, values, strict=True)]
+    return list(map(found.__getitem__, codes.tolist()))
 
 
 def _long(table: Table, context: Context) -> Iterator[_Record]:
@@ -173,9 +200,9 @@ def _long(table: Table, context: Context) -> Iterator[_Record]:
         own = items.setdefault(item, _Record(item, int(table.rows[k]), place, {}, {})).values
         if name in own:
             raise InputError(f"{place}: {name} of {item!r} is listed twice")
-        own[name] = _number(value, table, place)
+        own[name] = number(_pointed(value, table), place)
     return iter(items.values())
 
 
-def _number(cell: str, table: Table, place: str) -> Decimal:
-    return number((cell.replace(",", ".") if table.decimal_comma else cell).replace("−", "-"), place)
+def _pointed(cell: str, table: Table) -> str:
+    return (cell.replace(",", ".") if table.decimal_comma else cell).replace("−", "-")

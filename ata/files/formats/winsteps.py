@@ -1,15 +1,16 @@
 """Winsteps item files and anchor files, with their thresholds."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ata.files.formats.control import CONTROL, Control, Entry, entries, read_entries
-from ata.files.formats.items import NUMBER, ONE, ZERO, Item, lines, number, whole
+from ata.files.formats.items import NUMBER, ONE, ZERO, Item, lines, number, numbers, whole
 from ata.files.formats.origin import Context, state
 from ata.files.formats.scales import commented_scale
 from ata.files.tables import read_text
@@ -66,7 +67,7 @@ def winsteps(content: Table | str, context: Context) -> Iterator[Item]:
     steps = read_entries(origin.sfile, context) if origin.sfile else []
     if isinstance(content, Table) or IFILE.search(content):
         table = content if isinstance(content, Table) else _fixed_width(content, context)
-        rows = list(_ifile(table, control, context))
+        rows = _ifile(table, control, context)
     else:
         if CONTROL.search(content):
             control = Control.parse(content, Path(context.source))
@@ -96,6 +97,7 @@ def winsteps(content: Table | str, context: Context) -> Iterator[Item]:
     rows = _chosen(rows, context)
     if origin.ids != "entry" and not any(row.name for row in rows):
         context.note(f"the items have no names; if their entry numbers are their ids, {state('ids')}: entry")
+    written = cache(lambda value, unit, form: format(float(value / unit), form))  # few errors and weights differ
     for row, (lowest, thresholds) in zip(rows, _scales(rows, steps, context), strict=True):
         assert row.measure is not None
         if row.mean_score is not None and not lowest <= row.mean_score <= lowest + len(thresholds):
@@ -103,9 +105,16 @@ def winsteps(content: Table | str, context: Context) -> Iterator[Item]:
                 f"{context.place(row.line)}: the mean score is {row.mean_score:.2f}, but the item is taken to run "
                 f"from {lowest} to {lowest + len(thresholds)}; give this run's SFILE as --sfile or bank.sfile"
             )
-        more = {"b_se": f"{float(row.error / uscale):.12g}"} if row.error and len(thresholds) == 1 else {}
-        more |= {"entry": str(row.entry), LOWEST: str(lowest), WEIGHT: f"{float(row.weight):g}", **scale}
-        name = {"entry": str(row.entry), "first-word": row.name.partition(" ")[0]}.get(origin.ids or "", row.name)
+        more = {"b_se": written(row.error, uscale, ".12g")} if row.error and len(thresholds) == 1 else {}
+        more |= {
+            "entry": (entry := str(row.entry)),
+            LOWEST: str(lowest),
+            WEIGHT: written(row.weight, ONE, "g"),
+            **scale,
+        }
+        name = (
+            entry if origin.ids == "entry" else row.name.partition(" ")[0] if origin.ids == "first-word" else row.name
+        )
         yield Item(name, row.line, [(row.measure + step - umean) / uscale for step in thresholds], more=more)
 
 
@@ -137,48 +146,63 @@ def _fixed_width(text: str, context: Context) -> Table:
     rows = list(lines(text))
     start = next((k for k, (_, row) in enumerate(rows) if IFILE.match(row)), 0)
     headings = rows[start][1].lstrip("; ").split()
-    numeric = [k for k, heading in enumerate(headings) if heading not in _TEXT]
-    cells, numbers = [], []
-    for line, row in rows[start + 1 :]:
-        marked, own = row.lstrip().startswith(";"), row.lstrip("; ").split(None, len(headings) - 1)
-        own += [""] * (headings[-1] == "NAME" and len(own) == len(headings) - 1)
-        if len(own) != len(headings) or not all(NUMBER.fullmatch(own[k]) or not own[k].strip("*.-") for k in numeric):
-            raise InputError(
-                f"{context.place(line)}: the values do not match the {len(headings)} headings; "
-                "if columns run together, write the IFILE again with CSV=Yes"
-            )
-        cells.append([";" * marked + own[0], *own[1:-1], own[-1].strip()])
-        numbers.append(line)
-    columns = np.array(cells, dtype=object).reshape(-1, len(headings)).T
-    return Table(dict(zip(headings, columns, strict=True)), context.source, np.array(numbers))
+    rows, width, cells = rows[start + 1 :], len(headings), list[str]()
+
+    def misfit(k: int) -> InputError:
+        return InputError(
+            f"{context.place(rows[k][0])}: the values do not match the {width} headings; "
+            "if columns run together, write the IFILE again with CSV=Yes"
+        )
+
+    for k, (_, row) in enumerate(rows):
+        own = row.lstrip("; ").rstrip().split(None, width - 1)
+        if len(own) != width:
+            if headings[-1] != "NAME" or len(own) != width - 1:
+                raise misfit(k)
+            own.append("")
+        cells += own
+    columns = {heading: cells[k::width] for k, heading in enumerate(headings)}
+    for column in (own for heading, own in columns.items() if heading not in _TEXT):
+        if odd := [cell for cell in dict.fromkeys(column) if not NUMBER.fullmatch(cell) and cell.strip("*.-")]:
+            raise misfit(column.index(odd[0]))
+    marks = (";" * row.lstrip().startswith(";") for _, row in rows)
+    columns[headings[0]] = list(map(str.__add__, marks, columns[headings[0]]))
+    arrays = {heading: np.array(own, dtype=object) for heading, own in columns.items()}
+    return Table(arrays, context.source, np.array([line for line, _ in rows]))
 
 
-def _ifile(table: Table, control: Control | None, context: Context) -> Iterator[_Row]:
+def _ifile(table: Table, control: Control | None, context: Context) -> list[_Row]:
     """Extreme and deleted items are written as comments, and must not be lost for it."""
     if not is_ifile(table):
         raise InputError(f"{context.source} has not the columns ENTRY and MEASURE of an IFILE")
     found = {ours: next(filter(None, map(table.find, names)), None) for ours, names in _HEADINGS.items()}
     columns = {ours: table.columns[heading].tolist() for ours, heading in found.items() if heading}
     weights = control.weights(context) if control and "weight" not in columns else {}
-    for line, values in zip(table.rows.tolist(), zip(*columns.values(), strict=True), strict=True):
-        cells, place = dict(zip(columns, values, strict=True)), context.place(line)
-        entry, name = whole(cells["entry"].lstrip("; "), place), cells.get("name", "")
-        status = whole(cells["status"], place) if "status" in cells else int(cells["entry"][0] != ";")
-        if status < -1:
-            yield _Row(line, entry, name, None)
-            continue
-        if cells.get("model", "R") != "R":
-            raise InputError(f"{place}: the model is {cells['model']!r}; only R, the Andrich model, is read")
-        measure, error, weight, count, score = (
-            number(cells[key].replace(",", ".") if table.decimal_comma else cells[key], place) if key in cells else None
-            for key in ("measure", "error", "weight", "count", "score")
-        )
-        weight = weights.get(entry, ONE) if weight is None else weight
-        mean = score / count if count and score is not None and weight == 1 else None
-        extreme = status < 1 or ("status" not in cells and score == 0)
-        yield _Row(
-            line, entry, name, measure, extreme, error, weight, cells.get("group", ""), mean, status in _ANCHORED
-        )
+    places, blank = [context.place(line) for line in table.rows.tolist()], [""] * len(table)
+    listed = [whole(cell.lstrip("; "), place) for cell, place in zip(columns["entry"], places, strict=True)]
+    told = "status" in columns
+    statuses = list(map(whole, columns["status"], places)) if told else [int(e[0] != ";") for e in columns["entry"]]
+
+    def values(key: str) -> Sequence[Decimal | None]:
+        """Those of an item without a measure are not read."""
+        if key not in columns:
+            return [None] * len(table)
+        cells = [cell if status >= -1 else "0" for cell, status in zip(columns[key], statuses, strict=True)]
+        return numbers([cell.replace(",", ".") for cell in cells] if table.decimal_comma else cells, places.__getitem__)
+
+    for model, status, place in zip(columns.get("model", ()), statuses, places, strict=False):
+        if model != "R" and status >= -1:
+            raise InputError(f"{place}: the model is {model!r}; only R, the Andrich model, is read")
+    labels = zip(table.rows.tolist(), listed, columns.get("name", blank), columns.get("group", blank), strict=True)
+    measured = zip(statuses, *map(values, ("measure", "error", "weight", "count", "score")), strict=True)
+    rows = []
+    for (line, entry, name, group), (status, measure, error, own, count, score) in zip(labels, measured, strict=True):
+        weight = weights.get(entry, ONE) if own is None else own
+        mean = score / count if count and score is not None and weight == ONE else None
+        extreme = status < 1 or (not told and score == 0)
+        row = _Row(line, entry, name, measure, extreme, error, weight, group, mean, status in _ANCHORED)
+        rows.append(row if status >= -1 else _Row(line, entry, name, None))
+    return rows
 
 
 def _anchors(anchors: list[Entry], control: Control | None, context: Context) -> list[_Row]:

@@ -13,13 +13,11 @@ from ata.workflows.calibration.marking import listed, mark, read_key
 from ata.workflows.calibration.reading import Reading, read_sitting
 from ata.workflows.calibration.result import CalibrationResult, ModelFit
 from ata.workflows.calibration.strangers import check_columns
-from ata.workflows.linking.sources import Calibration as Source
-from ata.workflows.linking.sources import ItemFile
+from ata.workflows.linking.sources import ItemFile, calibrated_rows
 from constraints.bank import Table
-from constraints.bank.table import heading_key
 from equating import InputError, calibration
 from equating.analysis import Flags
-from equating.base import Ints, Mask
+from equating.base import Ints
 from equating.calibration import Bifactor, Calibration, Estimation
 from equating.errors import some
 
@@ -106,21 +104,6 @@ def calibrate(
 
 def person_columns(group: str | None, dif: Sequence[str]) -> list[str]:
     return [*filter(None, [group]), *(text.partition("=")[0] for text in dif)]
-
-
-def has_parameters(rows: Table) -> Mask:
-    """Beside a lower-case b, a column B holds an answer option."""
-    wanted = [name for name in rows.columns if heading_key(name).replace("_", "") in ("b", "b1", "gamma1")]
-    wanted = [name for name in wanted if name != "B" or not {"b", "b1"} & set(rows.columns)]
-    return np.asarray(np.any([~np.isnan(rows.numbers(name)) for name in wanted] or [np.zeros(len(rows), bool)], axis=0))
-
-
-def calibrated_rows(file: ItemFile, rows: Table, ids: Sequence[str]) -> Source:
-    """Those among `ids` that have parameters. A file that names no scale is read whole, as all of it defines one."""
-    wanted = has_parameters(rows) & rows.among("item_id", ids)
-    if not wanted.any():
-        raise InputError(f"{rows.source} has parameters for none of the items in the responses, such as {ids[0]!r}")
-    return Source.read(file, rows.take(wanted if rows.find("scale_id") else has_parameters(rows)), rows.source)
 
 
 def points_of(tables: Sequence[Table], ids: Sequence[str]) -> Ints:

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ata.files.sources import sha256
-from ata.workflows.calibration.calibrate import has_parameters
 from ata.workflows.calibration.reading import Sitting
 from ata.workflows.calibration.result import CalibrationResult
 from ata.workflows.linking.sources import Calibration as Source
+from ata.workflows.linking.sources import has_parameters
 from constraints.bank import Table
 from constraints.bank.table import NUMBER, heading_key
 from constraints.bank.uncertainty import error_subject

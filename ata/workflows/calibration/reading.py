@@ -112,21 +112,22 @@ def read_sitting(
 
 def _wide(table: Table, items: list[str], reading: Reading) -> Responses:
     options: dict[str, int] = {}
-    persons, chosen = [], []
-    for name in items:
+    chosen = np.empty((len(items), len(table)), dtype=np.int32)
+    for name, own in zip(items, chosen, strict=True):
         codes, cells = pd.factorize(table.columns[name])
         if len(cells) > 100 and 2 * len(cells) > len(table):
             raise InputError(
                 f"{table.source}: column {name!r} has {len(cells):,} different values, so it is no item; "
                 "name it with --person or --ignore"
             )
-        option = _options(cells.tolist(), options, reading)[codes]
-        persons.append(np.flatnonzero(option >= 0))
-        chosen.append(option[persons[-1]])
+        own[:] = _options(cells.tolist(), options, reading)[codes]
     if not items:
         raise InputError(f"{table.source} has no column that is an item")
-    item = np.repeat(np.arange(len(items)), list(map(len, persons)))
-    return answers_from(np.array(items, dtype=object), len(table), np.hstack(persons), item, np.hstack(chosen), options)
+    chosen = np.ascontiguousarray(chosen.T)
+    given = chosen >= 0
+    item = np.broadcast_to(np.arange(len(items), dtype=np.int32), given.shape)[given]
+    unscored = np.zeros(len(item), dtype=np.int8)
+    return Responses(np.array(items, dtype=object), given.sum(axis=1), item, unscored, chosen[given], tuple(options))
 
 
 def _long(

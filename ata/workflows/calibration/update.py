@@ -10,7 +10,7 @@ import pandas as pd
 from ata.files.folder import SUMMARY
 from ata.files.tables import TableSource
 from ata.workflows.calibration.account import Account
-from ata.workflows.calibration.calibrate import calibrated_rows, person_columns, points_of
+from ata.workflows.calibration.calibrate import person_columns, points_of
 from ata.workflows.calibration.marking import listed, mark, read_key
 from ata.workflows.calibration.new_bank import check_unapplied, new_bank
 from ata.workflows.calibration.postequate import postequate
@@ -18,7 +18,7 @@ from ata.workflows.calibration.reading import Reading, read_sitting
 from ata.workflows.calibration.result import CalibrationResult, Updated
 from ata.workflows.calibration.seating import Seating, seat
 from ata.workflows.linking.sources import Calibration as Source
-from ata.workflows.linking.sources import ItemFile
+from ata.workflows.linking.sources import ItemFile, calibrated_rows
 from ata.workflows.linking.summary import FormLink, anchor_facts, anchor_notes
 from constraints.bank import Role
 from constraints.bank.forms import SCORED

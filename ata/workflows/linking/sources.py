@@ -13,9 +13,11 @@ from ata.files.tables import TableSource
 from constraints.bank import Bank, BankSettings, Table
 from constraints.bank.bank import FREE_SCALE
 from constraints.bank.plausibility import check_plausible, warn
+from constraints.bank.table import heading_key
 from constraints.bank.uncertainty import notation, read_covariance, read_errors
 from constraints.bank.writing import item_file
 from equating import Conventions, InputError, Metric
+from equating.base import Mask
 from equating.errors import Problems
 from equating.linking import Form
 from equating.models import GUESSING, RASCH, SLOPE, Notation
@@ -96,6 +98,21 @@ class Calibration:
             )
         ids = self.form.ids.tolist()
         return stated or self.scale_id or "scale-" + fingerprint(ids, ids, self.form.items, {}, None, Conventions())[:9]
+
+
+def has_parameters(rows: Table) -> Mask:
+    """Beside a lower-case b, a column B holds an answer option."""
+    wanted = [name for name in rows.columns if heading_key(name).replace("_", "") in ("b", "b1", "gamma1")]
+    wanted = [name for name in wanted if name != "B" or not {"b", "b1"} & set(rows.columns)]
+    return np.asarray(np.any([~np.isnan(rows.numbers(name)) for name in wanted] or [np.zeros(len(rows), bool)], axis=0))
+
+
+def calibrated_rows(file: ItemFile, rows: Table, ids: Sequence[str]) -> Calibration:
+    """Those among `ids` that have parameters. A file that names no scale is read whole, as all of it defines one."""
+    wanted = has_parameters(rows) & rows.among("item_id", ids)
+    if not wanted.any():
+        raise InputError(f"{rows.source} has parameters for none of the items in the responses, such as {ids[0]!r}")
+    return Calibration.read(file, rows.take(wanted if rows.find("scale_id") else has_parameters(rows)), rows.source)
 
 
 def confirm_scale(rows: Table, stated: str | None, needed: bool) -> None:

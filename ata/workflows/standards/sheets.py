@@ -24,7 +24,7 @@ def _is_summary(name: str) -> bool:
 
 def _is_numbering(cells: Sequence[str]) -> bool:
     """Whole numbers that rise by 1 through eight or more rows, and may start again, as they do in each round."""
-    if len(cells) < 8 or not all(re.fullmatch(r"[0-9]{1,9}", cell) for cell in cells):
+    if len(cells) < 8 or not all(re.fullmatch(r"[0-9]{1,9}", cell) for cell in set(cells)):
         return False
     breaks = np.count_nonzero(np.diff(list(map(int, cells))) != 1)
     return bool(len(cells) >= 8 * (breaks + 1))

@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import minimize
 
 from equating.base import Floats
 from equating.errors import InputError
@@ -40,6 +39,8 @@ def bisector(links: Sequence[Link], weights: ArrayLike | None = None) -> Link:
 
 def least_variance_weights(links: Sequence[Link]) -> Floats:
     """The bisector's weights that make var(A) + var(B) least."""
+    from scipy.optimize import minimize  # slow to import, and no other route needs it
+
     joint = covariance(_joint(links, np.eye(2 * len(links))))
     if joint is None:
         raise InputError("the weighted bisector needs standard errors for every anchor; use the plain bisector")
