@@ -11,6 +11,8 @@ import numpy as np
 from equating.base import Floats
 from equating.models import Items
 
+_LONG = 64  # scores, beyond which a convolution for each node beats one sum over all nodes
+
 
 class ScoreDistribution:
     """The raw score's distribution over weighted nodes."""
@@ -62,6 +64,9 @@ class _Part:
 def _sum_of(*two: Floats) -> Floats:
     """The distribution of the sum of two scores, which are independent at each node."""
     short, long = sorted(two, key=len)
+    if len(short) > _LONG:
+        by_node = map(np.convolve, np.ascontiguousarray(long.T), np.ascontiguousarray(short.T))
+        return np.ascontiguousarray(np.transpose(list(by_node)))
     margin = len(short) - 1
     padded = np.zeros((len(long) + 2 * margin, long.shape[1]))
     padded[margin : margin + len(long)] = long
