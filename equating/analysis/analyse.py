@@ -11,6 +11,7 @@ from equating.analysis.classical import Classical, ranked, ratio, reliability
 from equating.analysis.dif import linn_harnisch, mantel_haenszel
 from equating.analysis.fit import Residuals, s_x2
 from equating.analysis.flags import Flags, distractors, flagged
+from equating.analysis.persons import person_scores
 from equating.base import Floats, Ints, Mask, Texts
 from equating.calibration import Calibration
 from equating.calibration.estimable import ALL_CORRECT, ALL_WRONG, ESTIMATED
@@ -20,7 +21,6 @@ from equating.errors import InputError, suggest
 from equating.models import Items, Notation
 from equating.responses import Responses
 from equating.scoring.estimates import Estimates
-from equating.scoring.patterns import pattern_scores
 
 _STRATA = 40  # of theta, where raw scores are not comparable
 
@@ -78,7 +78,7 @@ def analyse(
     booklets, alpha_without = reliability(responses, fewest)
     omits = options[options["role"] == "omit"].set_index("item_id")["n"].reindex(ids, fill_value=0).to_numpy()
 
-    persons = pattern_scores(items, given)
+    persons = person_scores(items, given)
     theta = np.nan_to_num(persons.theta)
     residuals = Residuals(items, given.where(given.repeated(~persons.adjusted)), theta)
     models = calibration.models[usable]

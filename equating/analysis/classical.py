@@ -62,13 +62,10 @@ class Classical:
         def mean(values: Floats | Ints) -> Floats:
             return np.asarray(np.bincount(cell, values)[used] / n)
 
-        def by_quantile(codes: Ints) -> Ints:
-            return np.bincount(codes * QUANTILES + quantile, minlength=(codes.max() + 1) * QUANTILES).reshape(
-                -1, QUANTILES
-            )
-
         odds, score = np.sqrt(ratio(share, 1 - share)), mean(given.score).round().astype(int)
-        chosen, label = ratio(by_quantile(cell)[used], by_quantile(given.index)[item]), np.array(names, object)[option]
+        size = len(given.ids) * len(names) * QUANTILES
+        counts = np.bincount(cell * QUANTILES + quantile, minlength=size).reshape(len(given.ids), len(names), -1)
+        chosen, label = ratio(counts[item, option], counts.sum(axis=1)[item]), np.array(names, object)[option]
         return pd.DataFrame(
             {
                 "item_id": given.ids[item],
@@ -87,7 +84,8 @@ class Classical:
         """As z-scores among those who took each item."""
         given = self.responses
         centred = values - ratio(given.by_item(values), self.n)[given.index]
-        return np.asarray(centred * ratio(np.ones(1), np.sqrt(ratio(given.by_item(centred**2), self.n)))[given.index])
+        centred *= ratio(np.ones(1), np.sqrt(ratio(given.by_item(centred**2), self.n)))[given.index]
+        return np.asarray(centred)
 
 
 def reliability(responses: Responses, fewest: int) -> tuple[pd.DataFrame, Floats]:

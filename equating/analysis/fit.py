@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from equating.analysis.classical import quantiles, ratio
+from equating.analysis.persons import raw_is_sufficient
 from equating.base import Floats, Ints, Mask
 from equating.distributions import Quadrature
 from equating.models import Items, score_moments
@@ -36,18 +37,22 @@ class Residuals:
     def excess(self, persons: Mask | None = None) -> tuple[Floats, Floats]:
         """These persons' observed less expected score, as a share of each item's points, and its z."""
         given = self.responses
-        counted = np.ones(len(given.item)) if persons is None else given.repeated(persons)
-        n, excess, variance = (given.by_item(counted * own) for own in (1, self.residual, self.variance))
+        counted = slice(None) if persons is None else np.flatnonzero(given.repeated(persons))
+        item, values = given.index[counted], (None, self.residual[counted], self.variance[counted])
+        n, excess, variance = (np.bincount(item, own, len(given.ids)) for own in values)
         return ratio(excess, n * self.top), ratio(excess, np.sqrt(variance))
 
     def mean_squares(self) -> dict[str, Floats]:
         """Infit and outfit, each with its z by the Wilson-Hilferty cube root (Wright and Masters, 1982)."""
-        total, variance = self.responses.by_item, self.variance
+        total, variance, squares = self.responses.by_item, self.variance, self.residual**2
+        spread, n = self.fourth - variance**2, self.responses.counts.sum(axis=0)
+        sums = {
+            "infit": (total(variance), total(squares), total(spread)),
+            "outfit": (1.0 * n, total(squares / variance), total(spread / variance**2)),
+        }
         result: dict[str, Floats] = {}
-        for name, weight in (("infit", 1.0), ("outfit", 1 / variance)):
-            whole = total(weight * variance)
-            square = ratio(total(weight * self.residual**2), whole)
-            sd = ratio(np.sqrt(total(weight**2 * (self.fourth - variance**2)).clip(0)), whole)
+        for name, (whole, observed, varying) in sums.items():
+            square, sd = ratio(observed, whole), ratio(np.sqrt(varying.clip(0)), whole)
             result |= {name: square, f"{name}_z": ratio(3 * (np.cbrt(square) - 1), sd) + sd / 3}
         return result
 
@@ -69,7 +74,7 @@ class Residuals:
 
 
 def _right_or_wrong(items: Items, item: Ints, theta: Floats) -> tuple[Floats, Floats, Floats]:
-    """The mean and the second and fourth central moments, in closed form and in a fifth of the time."""
+    """The mean and the second and fourth central moments, in closed form, which is quicker."""
     odds, guessing = (
         np.exp((items.slope[item] * (theta - items.steps[:, 0][item])).clip(-600, 600)),
         items.guessing[item],
@@ -88,8 +93,7 @@ def s_x2(
     for booklet in responses.booklets(fewest):
         own, raw = items[booklet.items], responses.raw[booklet.persons]
         # Where the raw score is sufficient the population plays no part, and far fewer nodes will do.
-        sufficient = not (np.ptp(own.slope) or own.guessing.any() or own.graded.any())
-        theta, weight = covering(own) if sufficient else population(booklet.persons)
+        theta, weight = covering(own) if raw_is_sufficient(own) else population(booklet.persons)
         joint = ScoreSums(own.probabilities(theta), weight, int(own.top_category.sum())).joint()
         cell = (raw[:, None] * joint.shape[1] + booklet.scores) * len(own) + np.arange(len(own))
         observed = np.bincount(cell.ravel(), minlength=joint.size).reshape(joint.shape)

@@ -103,7 +103,7 @@ class Responses:
         if self._complete:
             return np.zeros(len(self), dtype=int)
         marks = np.random.default_rng(0).integers(-(2**63), 2**63, len(self.ids))
-        return np.asarray(pd.factorize(self.by_person(marks[self.item]))[0])
+        return np.asarray(pd.factorize(self.by_person(marks.take(self.item)))[0])
 
     @cached_property
     def design(self) -> Any:

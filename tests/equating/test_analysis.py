@@ -10,6 +10,7 @@ from scipy.stats import kstest
 from benchmarks.calibrations import responses, true_form
 from equating import Conventions, Population, score_distribution, score_table
 from equating.analysis import Comparison, Flags, analyse
+from equating.analysis.persons import person_scores
 from equating.calibration import Estimation, calibrate
 from equating.responses import Responses, simulate
 from equating.responses.sums import ScoreSums
@@ -122,3 +123,15 @@ def test_patterns_reach_the_highest_peak(method, models):
         best = minimize_scalar(lambda at: loss(at)[0], bounds=(near - 0.1, near + 0.1), options={"xatol": 1e-7})
         assert theta == pytest.approx(best.x, abs=1e-4)
     assert found.adjusted.sum() < 15
+
+
+@pytest.mark.parametrize("method", ["ml", "wle", "eap"])
+@pytest.mark.parametrize("models", [["rasch", "pcm"], ["2pl"]])
+def test_scoring_alike_persons_once_changes_no_score(models, method):
+    random = np.random.default_rng(4)
+    items = true_form(models, 8, random).items
+    scores = responses(items, 200, random).astype(float)
+    scores[:90, :3] = scores[199] = np.nan
+    given = Responses.from_matrix(scores)
+    for once, each in zip(person_scores(items, given, method), pattern_scores(items, given, method), strict=True):
+        assert np.allclose(once, each, rtol=0, atol=1e-8, equal_nan=True)

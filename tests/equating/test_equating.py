@@ -5,11 +5,12 @@ import pytest
 from scipy.optimize import brentq
 from scipy.stats import binom
 
-from equating import Conventions, InputError, Population, Scale, score_table
+from equating import Conventions, InputError, Population, Scale, items_from_columns, score_table
 from equating.linking import Anchors, Bootstrap, Link, Linking, Nodes, direct_link
 from equating.methods import BaseForm, Classical, Equating, Group, Synthetic, classical_equating, table_through_base
 from equating.methods.classical import EQUIPERCENTILE, RANDOM_GROUPS, possible_pairs
 from equating.methods.equipercentile import equipercentile
+from equating.methods.recursion import ScoreDistribution
 from equating.methods.smoothing import loglinear
 from equating.scoring import fingerprint
 from tests import oracle
@@ -209,3 +210,9 @@ def test_lords_errors_are_near_the_bootstraps():
     x, y = group(0, 1, 3000), group(0.3, 2, 3000)
     found = classical_equating(x, y, Classical(method="equipercentile"), Bootstrap())[5:26]
     assert (found["se"] / found["se_bootstrap"]).mean() == pytest.approx(1, abs=0.07)
+
+
+def test_a_long_forms_score_distribution_is_binomial_down_to_its_tails():
+    theta, weight = np.array([-1.0, 0.5]), np.array([0.3, 0.7])
+    found = ScoreDistribution(items_from_columns({"b": np.zeros(300)}, "rasch"), theta, weight).marginal
+    assert np.allclose(found, binom.pmf(np.arange(301)[:, None], 300, 1 / (1 + np.exp(-theta))) @ weight, 1e-10, 0)

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -83,8 +83,8 @@ def as_rows(items: Iterable[Item], context: Context, logistic: bool = True) -> T
     """A `logistic` program always has D = 1. For any other the table has no D, so that the user must state it."""
     # Items are not kept, as the garbage collector would walk through them all again and again.
     ids, places, sizes, graded, steps, slopes, guessing = [], [], [], [], list[float](), [], []
-    more: dict[str, list[str]] = {}
-    for k, item in enumerate(items):
+    more = []
+    for item in items:
         ids.append(item.id)
         places.append(item.line)
         sizes.append(len(item.steps))
@@ -92,10 +92,7 @@ def as_rows(items: Iterable[Item], context: Context, logistic: bool = True) -> T
         steps += map(float, item.steps)
         slopes.append(float(item.a))
         guessing.append(math.nan if item.c is None else float(item.c))
-        for name, cell in item.more.items():
-            if len(column := more.setdefault(name, [])) < k:
-                column += [""] * (k - len(column))
-            column.append(cell)
+        more.append(item.more)
     if not ids:
         raise InputError(f"{context.source} holds no item parameters")
     size, a, c = np.array(sizes), np.array(slopes), np.array(guessing)
@@ -113,7 +110,8 @@ def as_rows(items: Iterable[Item], context: Context, logistic: bool = True) -> T
     columns = {"item_id": np.array(ids, dtype=object)} if any(ids) else {}
     columns |= {"model": models} | {name: _texts(own) for name, own in parameters.items() if not np.isnan(own).all()}
     columns |= {"D": np.full(len(ids), "1", dtype=object)} if logistic else {}
-    columns |= {name: np.array(own + [""] * (len(ids) - len(own)), dtype=object) for name, own in more.items()}
+    for name in dict.fromkeys(chain.from_iterable(more)):
+        columns[name] = np.array([own.get(name, "") for own in more], dtype=object)
     return Table(columns, context.source, np.array(places))
 
 

@@ -141,7 +141,7 @@ def _long(
     problems.add_each(
         f"{table.place(row)}: person {names[who[row]]!r} already has a response to {items[which[row]]!r}; remove one, "
         "or give a second sitting its own id"
-        for row in np.flatnonzero(pd.Series(who * len(items) + which).duplicated()).tolist()
+        for row in _repeats(who * len(items) + which)
     )
     for name in sorted(described):
         labels = table.coded(name)[0]
@@ -154,6 +154,11 @@ def _long(
     option = _options(cells, options, reading)[codes]
     given, persons = option >= 0, table.having({name: table.columns[name] for name in sorted(described)}).take(first)
     return persons, answers_from(np.array(items, object), len(names), who[given], which[given], option[given], options)
+
+
+def _repeats(codes: Ints) -> list[int]:
+    """The rows whose code an earlier row has. Sorting shows that there are none in a fraction of the time."""
+    return [] if np.diff(np.sort(codes)).all() else np.flatnonzero(pd.Series(codes).duplicated()).tolist()
 
 
 def _options(cells: list[str], options: dict[str, int], reading: Reading) -> Ints:

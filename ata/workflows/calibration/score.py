@@ -16,11 +16,12 @@ from ata.workflows.preequate import form_table
 from constraints.bank.forms import SCORED
 from equating import InputError, Items, Metric, Population, Scale
 from equating.analysis.fit import Residuals
+from equating.analysis.persons import person_scores
 from equating.calibration.fit import EXTREME
 from equating.errors import Problems, some
 from equating.responses import Responses
 from equating.scoring import named_cuts
-from equating.scoring.patterns import Method, pattern_scores
+from equating.scoring.patterns import Method
 from equating.scoring.reporting import reported, with_intervals
 
 _COLUMNS = [
@@ -91,7 +92,7 @@ def _by_build(
             table = form_table(issued.items, form, scoring.cuts_of(name), scoring).rows
             rows = with_intervals(table, scoring.scale, confidence).set_index("raw").loc[raw[persons]]
         else:
-            found = pattern_scores(items, own, method, prior or scoring.table.prior, scoring.table.extreme)
+            found = person_scores(items, own, method, prior or scoring.table.prior, scoring.table.extreme)
             rows = with_intervals(reported(found, scoring.cuts_of(name), scoring.scale), scoring.scale, confidence)
         parts.append(rows.set_axis(persons).assign(form=name, fingerprint=prints[name]))
         notes += _surprises(items, own, rows, f" on form {name}")
@@ -123,7 +124,7 @@ def _by_items(
     given, scale = marked.responses, scale or (Scale(**file.metric.model_dump()) if file.metric else None)
     _require_responses(given, sitting.ids.tolist())
     raw = given.by_person(given.score * items.weight[given.item])
-    found = with_intervals(reported(pattern_scores(items, given, method, prior), cuts, scale), scale, confidence)
+    found = with_intervals(reported(person_scores(items, given, method, prior), cuts, scale), scale, confidence)
     return found.assign(person_id=sitting.ids, raw=raw), [*marked.notes, *_surprises(items, given, found)]
 
 
