@@ -294,6 +294,9 @@ def test_a_free_run_does_not_take_the_scale_of_its_content_file(run):
     spec = {"bank": {"items": "c.txt", "parameters": "x.txt"}, "length": 4, "cut": 0, "scale_id": "board"}
     with pytest.raises(ata.InputError, match="link the parameters"):
         ata.build(spec)
+    run("import", "x.txt", c=files["c"].replace("scale_id", "domain"))
+    with pytest.raises(ata.InputError, match=r"x\.txt was calibrated freely"):
+        ata.build({key: value for key, value in spec.items() if key != "scale_id"})
 
 
 def test_an_ifile_is_free_unless_it_shows_an_anchor(run):

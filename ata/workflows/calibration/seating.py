@@ -47,7 +47,7 @@ class Seating:
         return np.asarray(responses.by_person(points) + credit[self.form])
 
     def _rows(self, responses: Responses) -> Ints:
-        return self.rows.take(responses.repeated(self.form * self.rows.shape[1]) + responses.item)
+        return np.asarray(self.rows.take(responses.repeated(self.form * self.rows.shape[1]) + responses.item))
 
 
 def seat(
