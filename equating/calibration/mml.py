@@ -118,7 +118,8 @@ class Unidimensional(Marginal):
             member, own = group[:, None, None] == np.unique(group)[:, None], np.zeros((len(index),) * 2)
             chosen = []
             for k in range(category.max() + 1):
-                having = np.flatnonzero((took := np.equal(category.T, k)).any(axis=1)[item])
+                took = np.equal(category.T, k)
+                having = np.flatnonzero(np.asarray(took.any(axis=1))[item])
                 chosen.append((having, scores[having, k], took[item[having]]))
             for term in _polynomials(posterior, theta, 3 if np.median(given.lengths) > 40 else 6):
                 term = term * np.sqrt(patterns.weight[block.rows, None])
