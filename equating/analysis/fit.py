@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from equating.analysis.classical import quantiles, ratio
+from equating.analysis.persons import raw_is_sufficient
 from equating.base import Floats, Ints, Mask
 from equating.distributions import Quadrature
 from equating.models import Items, score_moments
@@ -14,7 +15,7 @@ from equating.responses import Responses
 from equating.responses.sums import ScoreSums, covering
 
 BINS = 10
-_CHUNK = 50_000  # responses
+_CHUNK = 20_000  # responses
 
 
 class Residuals:
@@ -22,40 +23,46 @@ class Residuals:
 
     def __init__(self, items: Items, responses: Responses, theta: Floats) -> None:
         self.responses, self.theta, self.top = responses, theta, items.top_category
-        moments = np.zeros((3, len(responses.item)))
+        moments, at = np.zeros((3, len(responses.item))), responses.repeated(theta)
         for start in range(0, len(responses.item), _CHUNK):
             part = slice(start, start + _CHUNK)
-            each = items[responses.item[part]]
-            p = each.probabilities_at(each.logits(theta[None, responses.person[part]]))
-            moments[:, part] = score_moments(p[:, 0], 2, 4)
+            if items.steps.shape[1] == 1:
+                moments[:, part] = _right_or_wrong(items, responses.index[part], at[part])
+            else:
+                each = items[responses.index[part]]
+                moments[:, part] = score_moments(each.probabilities_at(each.logits(at[None, part]))[:, 0], 2, 4)
         self.expected, self.variance, self.fourth = moments[0], moments[1].clip(1e-12), moments[2]
         self.residual = responses.score - self.expected
 
     def excess(self, persons: Mask | None = None) -> tuple[Floats, Floats]:
         """These persons' observed less expected score, as a share of each item's points, and its z."""
         given = self.responses
-        counted = np.ones(len(given.item)) if persons is None else persons[given.person]
-        n, excess, variance = (given.by_item(counted * own) for own in (1, self.residual, self.variance))
+        counted = slice(None) if persons is None else np.flatnonzero(given.repeated(persons))
+        item, values = given.index[counted], (None, self.residual[counted], self.variance[counted])
+        n, excess, variance = (np.bincount(item, own, len(given.ids)) for own in values)
         return ratio(excess, n * self.top), ratio(excess, np.sqrt(variance))
 
     def mean_squares(self) -> dict[str, Floats]:
         """Infit and outfit, each with its z by the Wilson-Hilferty cube root (Wright and Masters, 1982)."""
-        total, variance = self.responses.by_item, self.variance
+        total, variance, squares = self.responses.by_item, self.variance, self.residual**2
+        spread, n = self.fourth - variance**2, self.responses.counts.sum(axis=0)
+        sums = {
+            "infit": (total(variance), total(squares), total(spread)),
+            "outfit": (1.0 * n, total(squares / variance), total(spread / variance**2)),
+        }
         result: dict[str, Floats] = {}
-        for name, weight in (("infit", 1.0), ("outfit", 1 / variance)):
-            whole = total(weight * variance)
-            square = ratio(total(weight * self.residual**2), whole)
-            sd = ratio(np.sqrt(total(weight**2 * (self.fourth - variance**2)).clip(0)), whole)
+        for name, (whole, observed, varying) in sums.items():
+            square, sd = ratio(observed, whole), ratio(np.sqrt(varying.clip(0)), whole)
             result |= {name: square, f"{name}_z": ratio(3 * (np.cbrt(square) - 1), sd) + sd / 3}
         return result
 
     def binned(self, parameters: Ints) -> tuple[dict[str, Floats], pd.DataFrame]:
         """A chi-square over tenths of theta, as Yen's Q1, and each tenth's standardised residual."""
         given = self.responses
-        cell = given.item * BINS + quantiles(given, self.theta, BINS)
+        cell = given.index * BINS + quantiles(given, self.theta, BINS)
         n, theta, observed, expected, variance = (
             np.bincount(cell, values, len(given.ids) * BINS).reshape(-1, BINS)
-            for values in (None, self.theta[given.person], given.score, self.expected, self.variance)
+            for values in (None, given.repeated(self.theta), given.score, self.expected, self.variance)
         )
         z = np.nan_to_num(ratio(observed - expected, np.sqrt(variance)))
         largest = np.where(n.any(axis=1), z[np.arange(len(z)), abs(z).argmax(axis=1)], np.nan)
@@ -66,6 +73,18 @@ class Residuals:
         return _test("chi2", (z**2).sum(axis=1), used.sum(axis=1) - parameters) | {"residual_z": largest}, table
 
 
+def _right_or_wrong(items: Items, item: Ints, theta: Floats) -> tuple[Floats, Floats, Floats]:
+    """The mean and the second and fourth central moments, in closed form, which is quicker."""
+    odds, guessing = (
+        np.exp((items.slope[item] * (theta - items.steps[:, 0][item])).clip(-600, 600)),
+        items.guessing[item],
+    )
+    q = 1 / (1 + odds)
+    right = (odds + guessing) * q
+    variance = right * (1 - guessing) * q
+    return right, variance, variance * (1 - 3 * variance)
+
+
 def s_x2(
     items: Items, responses: Responses, population: Callable[[Ints], Quadrature], parameters: Ints, fewest: int
 ) -> dict[str, Floats]:
@@ -74,8 +93,7 @@ def s_x2(
     for booklet in responses.booklets(fewest):
         own, raw = items[booklet.items], responses.raw[booklet.persons]
         # Where the raw score is sufficient the population plays no part, and far fewer nodes will do.
-        sufficient = not (np.ptp(own.slope) or own.guessing.any() or own.graded.any())
-        theta, weight = covering(own) if sufficient else population(booklet.persons)
+        theta, weight = covering(own) if raw_is_sufficient(own) else population(booklet.persons)
         joint = ScoreSums(own.probabilities(theta), weight, int(own.top_category.sum())).joint()
         cell = (raw[:, None] * joint.shape[1] + booklet.scores) * len(own) + np.arange(len(own))
         observed = np.bincount(cell.ravel(), minlength=joint.size).reshape(joint.shape)

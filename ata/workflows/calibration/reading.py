@@ -112,21 +112,22 @@ def read_sitting(
 
 def _wide(table: Table, items: list[str], reading: Reading) -> Responses:
     options: dict[str, int] = {}
-    persons, chosen = [], []
-    for name in items:
+    chosen = np.empty((len(items), len(table)), dtype=np.int32)
+    for name, own in zip(items, chosen, strict=True):
         codes, cells = pd.factorize(table.columns[name])
         if len(cells) > 100 and 2 * len(cells) > len(table):
             raise InputError(
                 f"{table.source}: column {name!r} has {len(cells):,} different values, so it is no item; "
                 "name it with --person or --ignore"
             )
-        option = _options(cells.tolist(), options, reading)[codes]
-        persons.append(np.flatnonzero(option >= 0))
-        chosen.append(option[persons[-1]])
+        own[:] = _options(cells.tolist(), options, reading)[codes]
     if not items:
         raise InputError(f"{table.source} has no column that is an item")
-    item = np.repeat(np.arange(len(items)), list(map(len, persons)))
-    return answers_from(np.array(items, dtype=object), len(table), np.hstack(persons), item, np.hstack(chosen), options)
+    chosen = np.ascontiguousarray(chosen.T)
+    given = chosen >= 0
+    item = np.broadcast_to(np.arange(len(items), dtype=np.int32), given.shape)[given]
+    unscored = np.zeros(len(item), dtype=np.int8)
+    return Responses(np.array(items, dtype=object), given.sum(axis=1), item, unscored, chosen[given], tuple(options))
 
 
 def _long(
@@ -140,7 +141,7 @@ def _long(
     problems.add_each(
         f"{table.place(row)}: person {names[who[row]]!r} already has a response to {items[which[row]]!r}; remove one, "
         "or give a second sitting its own id"
-        for row in np.flatnonzero(pd.Series(who * len(items) + which).duplicated()).tolist()
+        for row in _repeats(who * len(items) + which)
     )
     for name in sorted(described):
         labels = table.coded(name)[0]
@@ -153,6 +154,11 @@ def _long(
     option = _options(cells, options, reading)[codes]
     given, persons = option >= 0, table.having({name: table.columns[name] for name in sorted(described)}).take(first)
     return persons, answers_from(np.array(items, object), len(names), who[given], which[given], option[given], options)
+
+
+def _repeats(codes: Ints) -> list[int]:
+    """The rows whose code an earlier row has. Sorting shows that there are none in a fraction of the time."""
+    return [] if np.diff(np.sort(codes)).all() else np.flatnonzero(pd.Series(codes).duplicated()).tolist()
 
 
 def _options(cells: list[str], options: dict[str, int], reading: Reading) -> Ints:

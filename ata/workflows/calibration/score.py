@@ -8,21 +8,20 @@ import numpy as np
 import pandas as pd
 
 from ata.files.tables import TableSource
-from ata.workflows.calibration.calibrate import calibrated_rows
 from ata.workflows.calibration.marking import listed, mark
 from ata.workflows.calibration.reading import Reading, read_sitting
 from ata.workflows.calibration.seating import Seating, seat
-from ata.workflows.linking.sources import ItemFile
+from ata.workflows.linking.sources import ItemFile, calibrated_rows, confirm_scale
 from ata.workflows.preequate import form_table
-from constraints.bank.bank import FREE_SCALE
 from constraints.bank.forms import SCORED
 from equating import InputError, Items, Metric, Population, Scale
 from equating.analysis.fit import Residuals
+from equating.analysis.persons import person_scores
 from equating.calibration.fit import EXTREME
 from equating.errors import Problems, some
 from equating.responses import Responses
 from equating.scoring import named_cuts
-from equating.scoring.patterns import Method, pattern_scores
+from equating.scoring.patterns import Method
 from equating.scoring.reporting import reported, with_intervals
 
 _COLUMNS = [
@@ -93,7 +92,7 @@ def _by_build(
             table = form_table(issued.items, form, scoring.cuts_of(name), scoring).rows
             rows = with_intervals(table, scoring.scale, confidence).set_index("raw").loc[raw[persons]]
         else:
-            found = pattern_scores(items, own, method, prior or scoring.table.prior, scoring.table.extreme)
+            found = person_scores(items, own, method, prior or scoring.table.prior, scoring.table.extreme)
             rows = with_intervals(reported(found, scoring.cuts_of(name), scoring.scale), scoring.scale, confidence)
         parts.append(rows.set_axis(persons).assign(form=name, fingerprint=prints[name]))
         notes += _surprises(items, own, rows, f" on form {name}")
@@ -115,12 +114,8 @@ def _by_items(
     sitting = read_sitting(responses, reading, items=set(rows.text("item_id")))
     ids = sitting.answers.ids.tolist()
     source = calibrated_rows(file, rows, ids)
-    form, name = source.form, source.scale_name(scale_id)
-    if (cuts or scale) and not scale_id and name.startswith(FREE_SCALE):
-        raise InputError(
-            f"{rows.source} was calibrated freely, so a cut or a scale from elsewhere does not apply to it; "
-            f"if they are on this scale, confirm it with --scale-id {name}"
-        )
+    form = source.form
+    confirm_scale(source.bank.table, scale_id, bool(cuts or scale))
     if lacking := [item for item in ids if item not in form.rows]:
         raise InputError(f"{rows.source} has no parameters for {some(lacking)}; leave them out with --ignore")
     items = form.items[np.array([form.rows[item] for item in ids])]
@@ -129,7 +124,7 @@ def _by_items(
     given, scale = marked.responses, scale or (Scale(**file.metric.model_dump()) if file.metric else None)
     _require_responses(given, sitting.ids.tolist())
     raw = given.by_person(given.score * items.weight[given.item])
-    found = with_intervals(reported(pattern_scores(items, given, method, prior), cuts, scale), scale, confidence)
+    found = with_intervals(reported(person_scores(items, given, method, prior), cuts, scale), scale, confidence)
     return found.assign(person_id=sitting.ids, raw=raw), [*marked.notes, *_surprises(items, given, found)]
 
 

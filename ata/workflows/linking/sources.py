@@ -13,9 +13,11 @@ from ata.files.tables import TableSource
 from constraints.bank import Bank, BankSettings, Table
 from constraints.bank.bank import FREE_SCALE
 from constraints.bank.plausibility import check_plausible, warn
+from constraints.bank.table import heading_key
 from constraints.bank.uncertainty import notation, read_covariance, read_errors
 from constraints.bank.writing import item_file
 from equating import Conventions, InputError, Metric
+from equating.base import Mask
 from equating.errors import Problems
 from equating.linking import Form
 from equating.models import GUESSING, RASCH, SLOPE, Notation
@@ -90,9 +92,39 @@ class Calibration:
     def scale_name(self, stated: str | None) -> str:
         """The scale_id of whatever is linked to this. A base without one is named by a digest of its parameters."""
         if stated and self.scale_id and stated != self.scale_id:
-            raise InputError(f"{self.form.name} is on scale {self.scale_id!r}, but the scale_id given is {stated!r}")
+            mend = "; if it is another program's run that was anchored to that scale, state --on-scale" * self.is_free
+            raise InputError(
+                f"{self.form.name} is on scale {self.scale_id!r}, but the scale_id given is {stated!r}" + mend
+            )
         ids = self.form.ids.tolist()
         return stated or self.scale_id or "scale-" + fingerprint(ids, ids, self.form.items, {}, None, Conventions())[:9]
+
+
+def has_parameters(rows: Table) -> Mask:
+    """Beside a lower-case b, a column B holds an answer option."""
+    wanted = [name for name in rows.columns if heading_key(name).replace("_", "") in ("b", "b1", "gamma1")]
+    wanted = [name for name in wanted if name != "B" or not {"b", "b1"} & set(rows.columns)]
+    return np.asarray(np.any([~np.isnan(rows.numbers(name)) for name in wanted] or [np.zeros(len(rows), bool)], axis=0))
+
+
+def calibrated_rows(file: ItemFile, rows: Table, ids: Sequence[str]) -> Calibration:
+    """Those among `ids` that have parameters. A file that names no scale is read whole, as all of it defines one."""
+    wanted = has_parameters(rows) & rows.among("item_id", ids)
+    if not wanted.any():
+        raise InputError(f"{rows.source} has parameters for none of the items in the responses, such as {ids[0]!r}")
+    return Calibration.read(file, rows.take(wanted if rows.find("scale_id") else has_parameters(rows)), rows.source)
+
+
+def confirm_scale(rows: Table, stated: str | None, needed: bool) -> None:
+    """A free calibration takes a cut or a reporting scale, for which this is `needed`, only once its scale is named."""
+    own = str(rows.text("scale_id")[0]) if rows.find("scale_id") else ""
+    if stated and own and stated != own:
+        raise InputError(f"{rows.source} is on scale {own!r}, but the scale_id given is {stated!r}")
+    if needed and not stated and own.startswith(FREE_SCALE):
+        raise InputError(
+            f"{rows.source} was calibrated freely, so a cut or a scale from elsewhere does not apply to it; "
+            f"if they are on this scale, confirm it with --scale-id {own}"
+        )
 
 
 def read_pair(
