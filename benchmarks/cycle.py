@@ -6,7 +6,6 @@ Every figure is for a whole command, unless it is marked as from Python.
 
 import json
 import shutil
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -18,15 +17,17 @@ from ruamel.yaml import YAML
 
 import ata
 from benchmarks.cases import with_a_whole_cycle
+from benchmarks.measure import command, header, row
 
 SEEDS = range(3)
 REPLACED = {"stand-alone item": 10, "item of a case": 5, "anchor": 3, "pretest item": 2}
 
 
 def timed(*words) -> float:
-    started = time.monotonic()
-    subprocess.run([sys.executable, "-m", "ata", *map(str, words)], check=True, capture_output=True)
-    return time.monotonic() - started
+    run = command(*words)
+    if run.status:
+        raise SystemExit(f"ata {' '.join(map(str, words))} ended with status {run.status}")
+    return run.seconds
 
 
 def summary(folder: Path) -> dict:
@@ -44,21 +45,18 @@ def main(plain: Path, work: Path) -> None:
     YAML().dump(spec, work / "spec.yaml")
     out = work / "out"
     timed("build", plain, "--out", out)  # compiles the search, if need be
-    print("| Build | Seconds: median (range) | Gap, % |\n|---|---|---|")
+    header("Build", "Seconds: median (range)", "Gap, %")
     for name, path in (("As it is", plain), ("With the whole cycle", work / "spec.yaml")):
         runs = [
             (timed("build", path, "--out", out, "--force", "--seed", seed), 100 * summary(out)["gap"]) for seed in SEEDS
         ]
-        print(f"| {name} | {spread([run[0] for run in runs])} | {spread([run[1] for run in runs], 3)} |", flush=True)
+        row(name, spread([run[0] for run in runs]), spread([run[1] for run in runs], 3))
 
     forms = pd.read_csv(out / "forms.csv", dtype=str, keep_default_na=False)
     kinds = forms["role"].map({"anchor": "anchor", "pretest": "pretest item", "operational": "stand-alone item"})
     kinds[(forms["role"] == "operational") & (forms["case_id"] != "")] = "item of a case"
-    print(
-        "\n| Replaced | Runs | Seconds | From Python | Most items changed on a form | Proved fewest |\n"
-        + "|---" * 6
-        + "|"
-    )
+    print()
+    header("Replaced", "Runs", "Seconds", "From Python", "Most items changed on a form", "Proved fewest")
     for kind, count in REPLACED.items():
         seconds, inside, revisions = [], [], []
         for item in forms["item_id"][kinds == kind].drop_duplicates().sample(count, random_state=0):
@@ -70,8 +68,7 @@ def main(plain: Path, work: Path) -> None:
             inside.append(time.monotonic() - started)
         changed = [max(len(swap["removed"]) for swap in revision["changes"]) for revision in revisions]
         proved = sum(revision["fewest"] for revision in revisions)
-        cells = [kind.capitalize(), count, spread(seconds, 2), spread(inside, 2), spread(changed, 0), proved]
-        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+        row(kind.capitalize(), count, spread(seconds, 2), spread(inside, 2), spread(changed, 0), proved)
 
 
 if __name__ == "__main__":

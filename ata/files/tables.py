@@ -7,12 +7,12 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from ata.files.workbooks import read_sheets
 from constraints.bank.table import NUMBER, Table, cell_text, heading_key
@@ -22,9 +22,10 @@ from equating.models import is_parameter
 MAX_BYTES = 500_000_000
 ROW_NAMES = "row_names"  # the heading for a first column that R left without one
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf_16", "cp1252"]  # beside UTF-8
 _HEADER_WITHIN = 50  # rows
 _LARGE = 1_000_000  # characters
+_NARROW = 100  # columns
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -45,12 +46,18 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    # Of the encodings that fit, the first listed: the library's own ranking can take UTF-8 for Windows-1252.
-    fits = from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, threshold=math.inf, enable_fallback=False)
-    text = min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default="\0")
-    if "\0" in str(text):
+    content = read_bytes(path)
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        from charset_normalizer import from_bytes
+
+        # Of the encodings that fit, the first listed, whatever the library's own ranking.
+        fits = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, enable_fallback=False)
+        text = str(min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default="\0"))
+    if "\0" in text:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    return unicodedata.normalize("NFC", str(text))
+    return unicodedata.normalize("NFC", text)
 
 
 def as_table(
@@ -92,34 +99,54 @@ def read_table(
             raise _no_header(path, expected, list(starts.values()))
         mark = max(headers, key=lambda mark: len(starts[mark][headers[mark]]))
         table = _large_table(text, mark, starts[mark], str(path)) if len(text) > _LARGE and not headers[mark] else None
-        table = table or _table(list(_records(text, mark, True)), headers[mark], str(path), row_names, typed=True)
+        if table is None:
+            table = _table(list(_records(text, mark, True)), headers[mark], str(path), row_names, typed=True)
+            for cells in table.columns.values() if "'" in text else ():
+                cells[:] = list(map(_as_written, cells))
     except csv.Error as error:
         raise InputError(f"{path}, {error}; is a quotation mark left open?") from None
-    if "'" in text:
-        for cells in table.columns.values():
-            cells[:] = [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
     table.decimal_comma = mark != "," and _has_decimal_commas(table)
     return table
 
 
 def _large_table(text: str, mark: str, start: list[list[str]], source: str) -> Table | None:
     """Several times faster and smaller than `_table`, which is left every file that is not a plain rectangle."""
+    # Categories spare making an object of each cell, but pay only in a few columns that repeat, as responses do.
+    sample = text[:_LARGE].replace("\n", mark).split(mark)
+    repeats = len(start[0]) <= _NARROW and 20 * len(set(sample)) < len(sample)
     try:
         frame = pd.read_csv(
-            io.BytesIO(text.encode()), sep=mark, header=None, dtype=object, na_filter=False, skip_blank_lines=False
+            io.BytesIO(text.encode()),
+            sep=mark,
+            header=None,
+            dtype="category" if repeats else object,
+            low_memory=not repeats,
+            na_filter=False,
+            skip_blank_lines=False,
         )
     except ValueError:
         return None
-    coded = [pd.factorize(column.to_numpy()[1:]) for _, column in frame.items()]
+    coded = [
+        (column.cat.codes.to_numpy()[1:], column.cat.categories.to_numpy(object))
+        if repeats
+        else pd.factorize(column.to_numpy()[1:])
+        for _, column in frame.items()
+    ]
     seen = "".join(start[0]) + "".join("".join(map(str, values)) for _, values in coded)
     # pandas fills up short rows, so the separators are counted.
     if mark in seen or '"' in seen or text.count(mark) != frame.size - len(frame) or not all(map(str.strip, start[0])):
         return None
     headings = _table([start[0], ["x"] * len(start[0])], 0, source).columns
-    stripped = [(codes, np.array([value.strip() for value in values], dtype=object)) for codes, values in coded]
-    filled = np.any([(values != "")[codes] for codes, values in stripped], axis=0)
-    columns = {heading: values[codes[filled]] for heading, (codes, values) in zip(headings, stripped, strict=True)}
-    return Table(columns, source, np.flatnonzero(filled) + 2)
+    clean = (lambda cell: _as_written(cell.strip())) if "'" in seen else str.strip
+    tidy = [(codes, np.array(list(map(clean, values)), dtype=object)) for codes, values in coded]
+    filled = reduce(np.logical_or, ((values != "")[codes] for codes, values in tidy))
+    columns = {heading: (codes[filled], values) for heading, (codes, values) in zip(headings, tidy, strict=True)}
+    table = Table(
+        {name: values[codes] for name, (codes, values) in columns.items()}, source, np.flatnonzero(filled) + 2
+    )
+    for heading, (codes, values) in columns.items() if repeats else ():
+        table.remember_codes(heading, codes, values)
+    return table
 
 
 def _large_frame(frame: pd.DataFrame, source: str) -> Table:
@@ -172,6 +199,11 @@ def _inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not NUMBER.fullmatch(text) else text
 
 
+def _as_written(text: str) -> str:
+    """The reverse of `_inert`."""
+    return text[1:] if text[:1] == "'" and _FORMULA.match(text) else text
+
+
 def _records(text: str, mark: str, strict: bool) -> Iterator[list[str]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True, strict=strict)
     read = 0
@@ -217,8 +249,7 @@ def _no_header(path: Path, expected: Collection[str], grids: list[Grid]) -> Inpu
 
 def _table(records: list[list[str]], header: int, source: str, row_names: bool = False, typed: bool = False) -> Table:
     """`typed` text has no grid of its own, so a stray separator shifts the rest of its row."""
-    headings = [heading.strip() for heading in records[header]]
-    headings = [heading[1:] if heading[:1] == "'" and _FORMULA.match(heading) else heading for heading in headings]
+    headings = [_as_written(heading.strip()) for heading in records[header]]
     width, problems = len(headings), Problems()
     named = max(k for k, heading in enumerate(headings) if heading) + 1
     body = [(number, row) for number, row in enumerate(records, 1) if number > header + 1 and "".join(row).strip()]

@@ -3,10 +3,10 @@
 import io
 import re
 import zlib
+from functools import reduce
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError
-from xlsxwriter.utility import xl_cell_to_rowcol
 
 from constraints.bank.table import cell_text
 from equating.errors import InputError
@@ -65,5 +65,5 @@ def _extent(xml: bytes) -> int:
     """The cells up to the last row and column that hold anything."""
     rows = re.findall(rb'<row r="(\d{1,9})"[^>/]*>', xml)
     columns = set(re.findall(rb'<c r="([A-Z]{1,3})\d+"[^>/]*>', xml))
-    width = max((int(xl_cell_to_rowcol(f"{column.decode()}1")[1]) + 1 for column in columns), default=0)
+    width = max((reduce(lambda k, letter: 26 * k + letter - ord("A") + 1, name, 0) for name in columns), default=0)
     return width * max(map(int, rows), default=0)

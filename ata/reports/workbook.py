@@ -68,9 +68,10 @@ def _add_sheet(book: Any, name: str, frame: pd.DataFrame) -> _Body:
     sheet = book.add_worksheet(name)
     left, centre = (book.add_format({"bold": True, "bottom": 1, "align": side}) for side in ("left", "center"))
     decimals = book.add_format({"num_format": "0.0000"})
-    numbers = np.arange(2, len(frame) + 2).astype(str).astype(object)
-    pieces = np.empty((len(frame), len(frame.columns) + 2), dtype=object)
-    pieces[:, 0], pieces[:, -1] = '<row r="' + numbers + '">', "</row>"
+    numbers = np.array(list(map(str, range(2, len(frame) + 2))), dtype=object)
+    pieces = np.empty((len(frame), len(frame.columns) + 2, 3), dtype=object)  # a tag up to its row, the row, the rest
+    pieces[:, :, 1] = numbers[:, None]
+    pieces[:, 0, ::2], pieces[:, -1] = ('<row r="', '">'), ("</row>", "", "")
     for k, (heading, column) in enumerate(frame.items()):
         codes, distinct = pd.factorize(column)
         values = _cells(str(heading), distinct.tolist(), attribute=name == "Forms" and k > 3)
@@ -82,7 +83,7 @@ def _add_sheet(book: Any, name: str, frame: pd.DataFrame) -> _Body:
         )
         style = f' s="{decimals._get_xf_index()}"' if long else ""
         endings = np.array([*(_cell_ending(value, style) for value in values), '"/>'], dtype=object)
-        pieces[:, k + 1] = f'<c r="{xl_col_to_name(k)}' + numbers + endings[codes]
+        pieces[:, k + 1, 0], pieces[:, k + 1, 2] = f'<c r="{xl_col_to_name(k)}', endings[codes]
     sheet.freeze_panes(1, 0)
     if name != "Summary":
         sheet.autofilter(0, 0, len(frame), len(frame.columns) - 1)

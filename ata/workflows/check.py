@@ -92,13 +92,14 @@ def load_forms(
 def _with_roles(requirements: Requirements, forms: list[Form]) -> list[Form]:
     """Where no role is stated, the spec decides: anchors are the given ones, or the items that a link shares."""
     bank, anchoring = requirements.bank, requirements.anchoring
-    anchor = np.zeros((len(forms), len(bank)), dtype=bool)
+    anchor = [np.zeros(len(form.items), dtype=bool) for form in forms]
     for link in anchoring.links(len(forms)) if anchoring else ():
         assert anchoring
-        shared = np.bincount(np.concatenate([forms[f].items for f in link]), minlength=len(bank)) == len(link)
-        anchor[np.ix_(np.array(link), np.flatnonzero(shared) if anchoring.given is None else anchoring.given)] = True
-    implied = np.where(~bank.scored, Role.PRETEST.value, np.where(anchor, Role.ANCHOR.value, Role.OPERATIONAL.value))
+        shared = np.bincount(np.concatenate([forms[f].items for f in link])) == len(link)
+        for f in link:
+            anchor[f] |= shared[forms[f].items] if anchoring.given is None else np.isin(forms[f].items, anchoring.given)
+    roles = np.array([Role.OPERATIONAL.value, Role.ANCHOR.value, Role.PRETEST.value], dtype=object)
     return [
-        Form(form.items, np.where(form.roles == "", implied[f, form.items].astype(object), form.roles))
-        for f, form in enumerate(forms)
+        Form(form.items, np.where(form.roles == "", roles[np.where(bank.scored[form.items], own, 2)], form.roles))
+        for form, own in zip(forms, anchor, strict=True)
     ]

@@ -1,7 +1,6 @@
 """From item lists to a result: the audit, the tables, and the figures that describe the forms."""
 
 import platform
-import re
 import time
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -17,7 +16,7 @@ from ata.workflows.result import Result, Scoring, Summary
 from constraints.audit import Holdings, audit, merit
 from constraints.bank import Form
 from constraints.bank.bank import WEIGHT
-from constraints.bank.table import heading_key
+from constraints.bank.forms import written_name
 from equating.base import Ints
 
 _LIBRARIES = ("formwright", "numpy", "scipy", "pandas", "numba", "ortools", "pulp")
@@ -69,11 +68,6 @@ def require_valid(result: Result) -> Result:
         listed = result.broken.head().to_string(index=False)
         raise AssertionError(f"the engine's forms failed the audit and were discarded; please report this:\n{listed}")
     return result
-
-
-def written_name(column: str) -> str:
-    """A bank column's name in `forms.csv`, which has some columns of its own."""
-    return f"bank_{column}" if re.fullmatch(r"(bank_)*(form|position|role)", heading_key(column)) else column
 
 
 def scoring_of(job: Job) -> Scoring:

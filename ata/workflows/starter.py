@@ -111,7 +111,6 @@ def _eligibility(table: Table) -> Iterator[str]:
 
 def _rules(table: Table, name: str, length: int) -> Iterator[str]:
     key = heading_key(name)
-    counts = Counter(cell for cell in table.columns[name] if cell)
     if (
         is_parameter(key)
         or key in ("item_id", "model", "status", "scale_id", "d", "entry")
@@ -119,6 +118,8 @@ def _rules(table: Table, name: str, length: int) -> Iterator[str]:
         or _SET.fullmatch(key)
     ):
         return
+    counts = Counter(table.columns[name].tolist())
+    del counts[""]
     if "enem" in key and set(counts) & set(table.text("item_id")) and not "".join(counts).isdigit():
         yield f"- {{enemy_ids: {_quoted(name)}}}  # never beside the items named"
     elif "enem" in key:

@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from ata.files.folder import DOMAIN_TABLES, FORMS, SUMMARY, TABLES
 from ata.files.sources import digest
 from ata.files.tables import read_table, read_text
-from ata.workflows.evaluate import written_name
 from ata.workflows.preequate import fingerprints, preequate
 from ata.workflows.result import Scoring, Summary
 from constraints.bank import BankSettings, Form, Role, Table, form_rows, read_roles, read_scored
+from constraints.bank.forms import written_name
 from equating import InputError, Items
 from equating.errors import Problems
 

@@ -1,5 +1,6 @@
 """A form as a list of items with their roles, and tables that list forms."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -40,6 +41,11 @@ class Form:
 
     def __getitem__(self, index: Ints | Mask) -> "Form":
         return Form(self.items[index], self.roles[index])
+
+
+def written_name(column: str) -> str:
+    """A bank column's name in `forms.csv`, which has some columns of its own."""
+    return f"bank_{column}" if re.fullmatch(r"(bank_)*(form|position|role)", heading_key(column)) else column
 
 
 def has_role(roles: Texts, *wanted: Role) -> Mask:

@@ -1,9 +1,10 @@
 """A table of text that remembers where each row came from. Cells become numbers only on demand."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,18 +31,40 @@ def cell_text(value: Any) -> str:
     """A spreadsheet or DataFrame cell as a person would have typed it."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value).strip()
-    if pd.isna(value):
-        return ""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+    if isinstance(value, float) and not math.isnan(value):  # first, as pandas' own test is slow
+        return str(int(value)) if value.is_integer() else str(value)
+    return "" if pd.isna(value) else str(value)
 
 
 def _look(value: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", value).casefold().split()).removesuffix(".") or value
 
 
+def _parse(cells: list[str], commas: bool) -> tuple[Floats, Mask]:
+    """The numbers, and the cells that are neither a number nor blank."""
+    typed = [cell.replace("−", "-") for cell in cells]
+    if commas:
+        typed = ["?" if _THOUSANDS.fullmatch(cell) else cell.replace(",", ".") for cell in typed]
+    parsed = np.array([float(cell) if NUMBER.fullmatch(cell) else np.nan for cell in typed])
+    bad = ~np.isfinite(parsed)
+    bad[bad] = [cells[k].casefold() not in _NO_NUMBER for k in np.flatnonzero(bad).tolist()]
+    return parsed, bad
+
+
 def tags(cell: str) -> list[str]:
     """A cell may hold several values, as in `A|B`."""
     return list(dict.fromkeys(filter(None, map(str.strip, cell.split("|")))))
+
+
+def _with_tags(name: str, cells: list[str]) -> list[str]:
+    return [] if heading_key(name) == "item_id" else [cell for cell in cells if "|" in cell]
+
+
+class _Coded(NamedTuple):
+    cells: Texts  # the column that the rest was found from
+    codes: Ints
+    values: list[str]
+    parsed: dict[bool, tuple[Floats, Mask]]  # with decimal commas, or without
 
 
 class Table:
@@ -54,7 +77,7 @@ class Table:
         self.pointed: frozenset[str] = whole.pointed if whole is not None else frozenset()  # from files without them
         self.per_set: frozenset[str] = whole.per_set if whole is not None else frozenset()  # from a stimulus file
         self.places: dict[str, Texts] = {}  # of cells from other files, by heading; under "" for whole rows
-        self._coded: dict[str, tuple[Ints, list[str]]] = {}
+        self._coded: dict[str, _Coded] = {}
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, source: str = "table") -> "Table":
@@ -110,10 +133,16 @@ class Table:
     def coded(self, name: str) -> tuple[Ints, list[str]]:
         """Each row's index into the column's distinct values, and those values in order of appearance."""
         heading = self.heading(name)
-        if heading not in self._coded:
+        if heading not in self._coded or self._coded[heading].cells is not self.columns[heading]:
             codes, values = pd.factorize(self.columns[heading])
-            self._coded[heading] = codes, values.tolist()
-        return self._coded[heading]
+            self._coded[heading] = _Coded(self.columns[heading], codes, values.tolist(), {})
+        return self._coded[heading].codes, self._coded[heading].values
+
+    def remember_codes(self, heading: str, index: Ints, cells: Texts) -> None:
+        """The column is `cells[index]`, so that `coded` need not hash every row."""
+        used, code = pd.unique(index), np.zeros(len(cells), dtype=int)
+        code[used], values = pd.factorize(cells[used])
+        self._coded[heading] = _Coded(self.columns[heading], code[index], values.tolist(), {})
 
     def categories(self, name: str) -> list[str]:
         return self._whole.coded(name)[1]
@@ -126,13 +155,13 @@ class Table:
     def values(self, name: str) -> list[str]:
         """The whole column's distinct cells, and the tags in those that hold several."""
         cells = self.categories(name)
-        several = [cell for cell in cells if "|" in cell and heading_key(name) != "item_id"]
+        several = _with_tags(name, cells)
         return list(dict.fromkeys([*cells, *(tag for cell in several for tag in tags(cell))]))
 
     def tagged(self, name: str, wanted: Iterable[str]) -> Mask:
         """The rows that hold any of these values, alone or among others."""
         chosen = set(wanted)
-        several = [cell for cell in self.coded(name)[1] if "|" in cell and heading_key(name) != "item_id"]
+        several = _with_tags(name, self.coded(name)[1])
         return self.among(name, chosen.union(cell for cell in several if chosen.intersection(tags(cell))))
 
     def require_categories(self, name: str, wanted: Sequence[str]) -> None:
@@ -178,12 +207,11 @@ class Table:
     def numbers(self, name: str, problems: Problems | None = None) -> Floats:
         """The column as numbers, NaN where blank. Other text is an error, or is added to `problems`."""
         codes, values = self.coded(name)
-        typed = [value.replace("−", "-") for value in values]
-        if commas := self.decimal_comma and self.heading(name) not in self.pointed:
-            typed = ["?" if _THOUSANDS.fullmatch(value) else value.replace(",", ".") for value in typed]
-        parsed = np.array([float(value) if NUMBER.fullmatch(value) else np.nan for value in typed])
-        blank = np.array([value.casefold() in _NO_NUMBER for value in values], dtype=bool)
-        bad = ~np.isfinite(parsed) & ~blank
+        heading = self.heading(name)
+        commas, known = self.decimal_comma and heading not in self.pointed, self._coded[heading].parsed
+        if commas not in known:
+            known[commas] = _parse(values, commas)
+        parsed, bad = known[commas]
         found, mark = problems or Problems(), "," if commas else "."
         found.add_each(
             f"{self.place(i, name)}: {name} is {values[codes[i]]!r}, which is not a number; write it like 1234{mark}5"

@@ -94,3 +94,13 @@ def test_two_rules_on_one_category_are_loosened_apart():
         {"bank": {"model": "rasch"}, "length": 12, "cut": 0, "rules": rules}, items=bank
     ).summary.diagnosis
     assert len(found.relaxation) == 1
+
+
+def test_a_label_is_named_at_its_own_line(tmp_path):
+    bank = pd.DataFrame({"item_id": range(30), "b": 0, "area": list("xyz") * 10, "kind": list("pq") * 15})
+    (tmp_path / "spec.yaml").write_text(
+        "bank: {model: rasch}\nlength: 12\ncut: 0\nrules:\n- count: items\n  by: [area, kind]\n  bounds:\n"
+        "    y:\n      p: 1\n    x:\n      q: 1\n      p: 6\n"
+    )
+    [term] = ata.build(tmp_path / "spec.yaml", items=bank).summary.diagnosis.clash
+    assert (term.place.rpartition(", ")[2], term.detail) == ("line 12", "area = x, kind = p")

@@ -114,3 +114,14 @@ def test_a_write_that_fails_midway_leaves_the_earlier_outputs_whole(tmp_path, mo
     with pytest.raises(InputError, match="is as it was"):
         publish(tmp_path, dict.fromkeys(old, b"new"), force=True)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == old
+
+
+def test_a_long_file_of_repeating_cells_keeps_its_text_and_order(tmp_path):
+    rows = [(f"{999 - k // 150:04}", ["NA", " 1.10", "1.10 ", "'=1", "1.1", "", "item"][k % 7]) for k in range(140_000)]
+    (tmp_path / "long.csv").write_text("person,item\n,\n" + "".join(f"{a},{b}\n" for a, b in rows))
+    table = read_table(tmp_path / "long.csv", ())
+    codes, values = table.coded("item")
+    assert values == ["NA", "1.10", "=1", "1.1", "", "item"]
+    assert [values[code] for code in codes] == table.text("item").tolist() == [b.strip(" '") for _, b in rows]
+    assert table.categories("person")[:2] == ["0999", "0998"]
+    assert table.rows[0] == 3

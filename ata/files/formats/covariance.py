@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from ata.files.formats.items import NUMBER, WHOLE, lines, number
 from ata.files.formats.rtables import ROW_NAMES
@@ -118,6 +117,8 @@ def _mirt_rows(labels: list[str], bank: Bank, source: str) -> Rows:
 
 def _labelled(matrix: Floats, rows: Rows, bank: Bank, source: str) -> Table:
     """The delta method. Partial credit intercepts are cumulative, so each enters two steps."""
+    from scipy import sparse  # which `ata table` need not wait for
+
     items, written = bank.items, notation(bank)
     if written.D != 1 or bank.settings.metric or "2ppc" in written.models:
         raise InputError(f"{source} goes with its program's own parameters, which have D = 1 and no metric")

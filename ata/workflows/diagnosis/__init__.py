@@ -12,7 +12,7 @@ def diagnose(job: Job, solver: SolverName, stop: Stop) -> Diagnosis:
     """For a spec that has been proved impossible. Whatever `stop` cuts short is left out."""
     trials = Trials(job, solver, stop)
     clash, irreducible = find_clash(trials)
-    (built, most), problem = forms_supported(trials), hard_problem(job.requirements)
+    (built, most), problem = forms_supported(trials, clash), hard_problem(job.requirements)
     return Diagnosis(
         given=trials.given,
         clash=[trials.describe(term) for term in clash],

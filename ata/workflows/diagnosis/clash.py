@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from ata.workflows.diagnosis.trials import Term, Trials
 
+_FIRST_RUNS = (1, 4, 16)
+
 
 def find_clash(trials: Trials) -> tuple[list[Term], bool]:
     """Terms proved to clash, and whether dropping any one of them has been shown to give forms."""
@@ -15,8 +17,12 @@ def find_clash(trials: Trials) -> tuple[list[Term], bool]:
     def impossible(kept: list[Term]) -> bool:
         return trials.builds(trials.keeping(kept)) is False
 
-    # The LP is quick, so it narrows the field wherever it can see the clash at all.
-    clash, irreducible = _quickxplain([], terms, refuted if refuted(terms) else impossible, True), True
+    # The LP is quick, so it narrows the field wherever it can see the clash at all. On a few terms it is far
+    # quicker than on all, and the clash that QuickXplain prefers lies within the first run of terms that has one.
+    runs = (terms[:end] for end in (*(end for end in _FIRST_RUNS if end < len(terms)), len(terms)))
+    run = next(filter(refuted, runs), None)
+    clash = _quickxplain([], terms, impossible, True) if run is None else _quickxplain([], run, refuted, True)
+    irreducible = True
     for term in list(clash):
         rest = [other for other in clash if other != term]
         outcome = trials.builds(trials.keeping(rest))

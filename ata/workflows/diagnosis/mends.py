@@ -1,8 +1,8 @@
 """Three ways out of an impossible spec: fewer forms, looser limits, or more items."""
 
 from bisect import bisect_left
-from collections import Counter
-from typing import Any
+from collections import Counter, defaultdict
+from functools import cache
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ata.workflows.diagnosis.trials import Term, Trials
 from ata.workflows.result import Change, Order
 from constraints.bank import select
 from constraints.blueprint import Limits, Requirements, Rule
-from constraints.blueprint.limits import Keys, span
+from constraints.blueprint.limits import span
 from constraints.problem import Problem
 from constraints.problem.design import Design
 from equating import Metric
@@ -21,9 +21,9 @@ _SUPPLIES = (1.0, 0.97, 0.9)  # of the bank to count on: a mend that is just eno
 _OUTSIDE = 1.5  # the price of loosening a limit outside the clash, against one in it
 
 
-def forms_supported(trials: Trials) -> tuple[int, int] | tuple[None, None]:
+def forms_supported(trials: Trials, clash: list[Term]) -> tuple[int, int] | tuple[None, None]:
     """The most forms that were built, and the most that have not been proved impossible."""
-    spec, requirements, asking = trials.job.spec, trials.requirements, trials.job.with_forms
+    spec, requirements, asking = trials.job.spec, trials.requirements, cache(trials.job.with_forms)
     across = bool(trials.job.rules) or any(
         each.contrast is not None or len(each.forms) < len(requirements.plans) for each in requirements.limits
     )
@@ -36,7 +36,10 @@ def forms_supported(trials: Trials) -> tuple[int, int] | tuple[None, None]:
         or (spec.pretest and spec.pretest.min_uses)
     ):
         return None, None
-    most = bisect_left(range(1, spec.forms), True, key=lambda forms: trials.lp_refutes(asking(forms)))
+    # The clash alone makes a small LP, and it is usually what limits the forms.
+    most = bisect_left(range(1, spec.forms), True, key=lambda n: trials.lp_refutes(trials.keeping(clash, asking(n))))
+    if most and trials.lp_refutes(asking(most)):
+        most = bisect_left(range(1, most), True, key=lambda n: trials.lp_refutes(asking(n)))
     forms, step = most, 1
     while forms > 0 and not (outcome := trials.builds(asking(forms))):
         most = forms - 1 if outcome is False else most
@@ -47,7 +50,7 @@ def forms_supported(trials: Trials) -> tuple[int, int] | tuple[None, None]:
 def relaxation(trials: Trials, problem: Problem, clash: list[Term]) -> list[Change]:
     """Changes that, made together, let the spec build."""
     requirements = trials.requirements
-    rows = {term: _rows(problem, requirements, term) for term in trials.terms if _loosens(requirements, term)}
+    rows = _rows(problem, requirements, [term for term in trials.terms if _loosens(requirements, term)])
     typical = abs(problem.rows.coefficients).sum(axis=1) / np.diff(problem.rows.coefficients.indptr).clip(1)
     price = np.full(len(problem.rows), np.inf)
     for term, own in rows.items():
@@ -105,10 +108,15 @@ def _loosens(requirements: Requirements, term: Term) -> bool:
     return limits is not None and limits.within is None and term.keys != ("anchors", "content")
 
 
-def _rows(problem: Problem, requirements: Requirements, term: Term) -> Ints:
-    assert term.limits is not None and term.label is not None
-    limits = requirements.limits[term.limits]
-    return np.flatnonzero([name == (limits.rule, limits.labels[term.label]) for name in problem.rows.names])
+def _rows(problem: Problem, requirements: Requirements, terms: list[Term]) -> dict[Term, Ints]:
+    named, rows = defaultdict(list), {}
+    for row, name in enumerate(problem.rows.names):
+        named[name].append(row)
+    for term in terms:
+        assert term.limits is not None and term.label is not None
+        limits = requirements.limits[term.limits]
+        rows[term] = np.array(named[limits.rule, limits.labels[term.label]], dtype=int)
+    return rows
 
 
 def _loosen(limits: Limits, k: int, fall: float, rise: float, form: Floats) -> None:
@@ -131,7 +139,7 @@ def _kind(trials: Trials, clash: list[Term], item: int) -> str:
     bank = trials.job.bank
     row, parts = bank.table.take(np.array([item])), ["the role pretest"] * bool(bank.pretest[item])
     for term in clash:
-        rule = _rule_at(trials.job.spec, term.keys) if term.label is not None else None
+        rule = trials.rule_of(term) if term.label is not None else None
         parts += [f"{column} {row.text(column)[0] or 'blank'}" for column in getattr(rule, "by", ())]
         for column in [*getattr(rule, "sum", ()), *filter(None, [getattr(rule, "mean", None)])]:
             parts.append(f"{column} near {row.text(column)[0] or 'blank'}")
@@ -155,9 +163,3 @@ def _kind(trials: Trials, clash: list[Term], item: int) -> str:
 def _is_of_curves(term: Term, rule: Rule | None) -> bool:
     stated = any(hasattr(rule, key) for key in ("information", "sem", "expected_score"))
     return stated or term.keys[0] == "parallel" or term.keys == ("anchors", "difficulty")
-
-
-def _rule_at(section: Any, keys: Keys) -> Rule | None:
-    for key in keys:
-        section = section[key] if hasattr(section, "__getitem__") else getattr(section, str(key), None)
-    return section if isinstance(section, Rule) else None

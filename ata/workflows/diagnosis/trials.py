@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from ata.assembly.bound import lp_bound
 from ata.solvers import SolverName, Stop
 from ata.workflows.job import Job
 from ata.workflows.result import Stated
-from constraints.blueprint import Requirements
+from constraints.blueprint import Requirements, Rule
+from constraints.blueprint.bounded import Bounded
 from constraints.blueprint.limits import Keys, span
 from constraints.blueprint.objective import Goal
 from constraints.problem import Problem, compile_problem
@@ -67,7 +68,7 @@ class Trials:
         return ", ".join(part for part in parts if isinstance(part, str))
 
     def describe(self, term: Term) -> Stated:
-        place = self.job.file.place(*term.keys)
+        place = self._place(term)
         if term.limits is None:
             return Stated(
                 place=place, rule=".".join(map(str, term.keys)), detail="", limits=str(self._setting(term.keys))
@@ -82,9 +83,15 @@ class Trials:
         )
         return Stated(place=place, rule=limits.rule, detail=limits.labels[k], limits=stated)
 
-    def keeping(self, kept: Collection[Term]) -> Requirements:
-        """The requirements without any other term."""
-        requirements, dropped = self.requirements, set(self.terms).difference(kept)
+    def rule_of(self, term: Term) -> Rule | None:
+        section: Any = self.job.spec
+        for key in term.keys:
+            section = section[key] if hasattr(section, "__getitem__") else getattr(section, str(key), None)
+        return section if isinstance(section, Rule) else None
+
+    def keeping(self, kept: Collection[Term], of: Requirements | None = None) -> Requirements:
+        """The requirements, or those `of` another number of forms, without any other term."""
+        requirements, dropped = of or self.requirements, set(self.terms).difference(kept)
         blueprint, anchoring, limits = requirements.blueprint, requirements.anchoring, []
         whole = {term.keys for term in dropped if term.label is None}
         for k, each in enumerate(requirements.limits):
@@ -122,6 +129,13 @@ class Trials:
         problem = asked if isinstance(asked, Problem) else hard_problem(asked)
         found = assemble(problem, Options(solver=self.solver, gap=1), own, watch)
         return None if found.status == "unknown" else found.status != "infeasible"
+
+    def _place(self, term: Term) -> str:
+        """The label's own line, if it has one. A rule's labels are in the order of its bounds."""
+        place, rule = self.job.file.place, self.rule_of(term)
+        cells = list(rule._stated) if isinstance(rule, Bounded) else []
+        own = (*term.keys, "bounds", *cells[term.label]) if cells and term.label is not None else term.keys
+        return place.places.get(own) or place(*term.keys)
 
     def _setting(self, keys: Keys) -> object:
         if keys[0] == "anchors":

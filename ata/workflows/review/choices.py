@@ -28,11 +28,12 @@ class Choices:
             self.orderer.remember(form)
         self.before = selection_of(self.problem, forms)
         self.selection = self.before.copy()
-        self.barred = ~self.problem.eligible
+        self.barred, self.barring = ~self.problem.eligible, set[tuple[str, str]]()  # and the rows that say the same
         for limits in job.requirements.limits:
             if limits.kind == "excluded" and limits.over == "all" and not limits.weight:
                 blocks = self.problem.form_blocks[list(limits.forms)].any(axis=0)
                 self.barred[np.ix_(blocks, self._units(limits.labels))] = True
+                self.barring.update((limits.rule, label) for label in limits.labels)
 
     def swap_singly(self, by: str | None) -> pd.DataFrame:
         """Make the best single swap for each unit that must go, where there is one, and list the choices."""
@@ -101,7 +102,7 @@ class Choices:
 
     def _refuse(self, by: str, block: int) -> None:
         room = Room(self.problem, self.selection, block, self.barred)
-        rejection = np.array([rule.startswith("rejected") for rule, _ in self.problem.rows.names])
+        rejection = np.array([name in self.barring for name in self.problem.rows.names])
         if room.outside(np.zeros(1))[: len(rejection)][~rejection].any():
             raise InputError("the form has other faults than this item; mend them first, and then use --with")
         raise InputError(f"item {by!r} is not a valid replacement; --list shows the best of those that are")
