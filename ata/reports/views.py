@@ -47,14 +47,21 @@ def rules(result: Result) -> pd.DataFrame:
     frame = groups.agg(
         lowest=("achieved", "min"), highest=("achieved", "max"), missed_by=("missed_by", "max")
     ).reset_index()
-    broken = audit.loc[~audit["met"], "form"].groupby(groups.ngroup()).agg(", ".join)
-    frame["broken_on"] = broken.reindex(frame.index).fillna("")
+    broken = audit.loc[~audit["met"], "form"].groupby(groups.ngroup())
+    frame["broken_on"] = broken.agg(", ".join).reindex(frame.index).fillna("")
+    frame["times_broken"] = broken.size().reindex(frame.index, fill_value=0)
     return frame.iloc[pd.factorize(frame["rule"])[0].argsort(kind="stable")]
 
 
 def revisions(result: Result) -> pd.DataFrame:
     rows = [
-        {"version": each.version, "time": each.time, "action": each.action, "reason": each.reason, "change": line}
+        {
+            "version": each.version,
+            "time_utc": each.time[:16].replace("T", " "),
+            "action": each.action,
+            "reason": each.reason,
+            "change": line,
+        }
         for each in result.summary.revisions
         for line in [f"{a} and {b} are enemies." for a, b in each.enemies] + each.lines()
     ]

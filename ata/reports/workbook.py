@@ -30,7 +30,8 @@ class _Body(NamedTuple):
 def workbook(result: Result) -> bytes:
     verdict = [
         ("Verdict", result.verdict),
-        ("Objective", result.quality),
+        *[("Version", str(result.summary.version))] * bool(result.summary.revisions),
+        *[("Objective", result.quality)] * bool(result.quality),
         *(("Note", n) for n in result.summary.notes),
     ]
     sheets = {
@@ -39,7 +40,9 @@ def workbook(result: Result) -> bytes:
         "Forms": result.forms,
         "Score tables": result.tables,
         "Domain tables": result.domain_tables,
-        "Rules": _soft_in_words(views.rules(result)),
+        "Rules": _soft_in_words(views.rules(result).drop(columns="times_broken")).rename(
+            columns={"broken_on": "not_met_on"}
+        ),
         "Audit": _soft_in_words(result.audit),
         "Overlap": result.overlap.reset_index(names="form", allow_duplicates=True)
         if len(result.overlap) > 1
@@ -54,7 +57,10 @@ def workbook(result: Result) -> bytes:
 
 
 def _soft_in_words(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.assign(soft=np.where(frame["soft"], "soft", ""))
+    """Beside the limits, so that a soft one that is missed is not taken for a broken rule."""
+    worded = frame.drop(columns="soft")
+    worded.insert(list(worded).index("max") + 1, "soft", np.where(frame["soft"], "soft", ""))
+    return worded
 
 
 def _add_sheet(book: Any, name: str, frame: pd.DataFrame) -> _Body:
@@ -67,7 +73,8 @@ def _add_sheet(book: Any, name: str, frame: pd.DataFrame) -> _Body:
         raise InputError(f"the sheet {name} would have {len(frame):,} rows, more than Excel holds")
     sheet = book.add_worksheet(name)
     left, centre = (book.add_format({"bold": True, "bottom": 1, "align": side}) for side in ("left", "center"))
-    decimals = book.add_format({"num_format": "0.0000"})
+    decimals, wrapped = book.add_format({"num_format": "0.0000"}), book.add_format({"text_wrap": True})
+    limit = 120 if name == "Summary" else 50  # of a column's width
     numbers = np.array(list(map(str, range(2, len(frame) + 2))), dtype=object)
     pieces = np.empty((len(frame), len(frame.columns) + 2, 3), dtype=object)  # a tag up to its row, the row, the rest
     pieces[:, :, 1] = numbers[:, None]
@@ -77,11 +84,12 @@ def _add_sheet(book: Any, name: str, frame: pd.DataFrame) -> _Body:
         values = _cells(str(heading), distinct.tolist(), attribute=name == "Forms" and k > 3)
         long = any(isinstance(value, float) and round(value, 6) != value for value in values[:100])
         widest = 9 if long else max((len(str(value)) for value in values[:200]), default=0)
-        sheet.set_column(k, k, min(max(len(str(heading)) + 4, widest + 2), 120 if name == "Summary" else 50))
+        sheet.set_column(k, k, min(max(len(str(heading)) + 4, widest + 2), limit))
         sheet.write_string(
             0, k, str(heading), left if any(isinstance(value, str) and value for value in values) else centre
         )
-        style = f' s="{decimals._get_xf_index()}"' if long else ""
+        shown = decimals if long else wrapped if widest > limit and name != "Forms" else None
+        style = f' s="{shown._get_xf_index()}"' if shown else ""
         endings = np.array([*(_cell_ending(value, style) for value in values), '"/>'], dtype=object)
         pieces[:, k + 1, 0], pieces[:, k + 1, 2] = f'<c r="{xl_col_to_name(k)}', endings[codes]
     sheet.freeze_panes(1, 0)
@@ -94,7 +102,7 @@ def _cell_ending(value: Any, style: str) -> str:
     if not isinstance(value, str):
         return f'"{style if value % 1 else ""}><v>{value:.12g}</v></c>'
     text = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", escape(value[:_MAX_TEXT], quote=False))
-    return f'" t="inlineStr"><is><t>{text}</t></is></c>' if text else '"/>'
+    return f'"{style} t="inlineStr"><is><t>{text}</t></is></c>' if text else '"/>'
 
 
 def _filled(shell: io.BytesIO, bodies: list[_Body]) -> bytes:

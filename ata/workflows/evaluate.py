@@ -102,21 +102,21 @@ def _form_list(job: Job, forms: dict[str, Form]) -> pd.DataFrame:
 def _bank_use(job: Job, uses: Ints) -> pd.DataFrame:
     """What is left of each group of items that a form needs some of, and of the best items for each cut."""
     bank, plan = job.bank, job.requirements.plans[0]
-    groups = [("all eligible items", "", np.ones(len(bank)), float(plan.length or np.nan))]
+    held = np.column_stack([bank.eligible, bank.eligible & (uses > 0)]).astype(int)  # [item, eligible or used]
+    groups = [("all eligible items", "", held.sum(axis=0), float(plan.length or np.nan))]
     for name, cut in plan.thetas.cuts.items() if bank.calibrated else ():
         information = bank.items.item_curves(cut).information[0]
         best = information >= np.quantile(information[bank.eligible], 0.75)
-        groups.append(("most informative quarter", f"at {name}", 1.0 * best, np.nan))
+        groups.append(("most informative quarter", f"at {name}", held[best].sum(axis=0), np.nan))
     for limits in job.requirements.limits:
         counts_items = (limits.values.data == 1).all() and limits.values.indices.max(initial=0) < len(bank)
         if counts_items and limits.over == "scored" and limits.averaged is None and not limits.brief:
-            for k in np.flatnonzero(limits.low > 0):
-                groups.append(
-                    (limits.rule, limits.labels[k], limits.values[[k], : len(bank)].toarray()[0], limits.low[k])
-                )
-    rules, details, members, needed = zip(*groups, strict=True)
-    counted = (np.array(members) * bank.eligible).astype(int)
-    eligible, used = counted.sum(axis=1), counted[:, uses > 0].sum(axis=1)
+            counts = limits.values[:, : len(bank)] @ held
+            groups += [
+                (limits.rule, limits.labels[k], counts[k], limits.low[k]) for k in np.flatnonzero(limits.low > 0)
+            ]
+    rules, details, counted, needed = zip(*groups, strict=True)
+    eligible, used = np.array(counted, dtype=int).T
     return pd.DataFrame(
         {
             "rule": rules,

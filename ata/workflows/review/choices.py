@@ -24,6 +24,7 @@ class Choices:
     def __init__(self, job: Job, forms: list[Form]) -> None:
         self.job, self.forms, self.problem = job, forms, compile_problem(job.requirements)
         self.names, self.orderer = [plan.name for plan in job.requirements.plans], Orderer(job.requirements)
+        self.scoring = scoring_of(job)
         for form in forms:
             self.orderer.remember(form)
         self.before = selection_of(self.problem, forms)
@@ -64,12 +65,12 @@ class Choices:
         room = Room(self.problem, self.selection, block, barred)
         units, penalty, objective = room.single_swaps(unit)
         requirements, items = self.job.requirements, self.problem.units.items
-        now = forms_of(self.problem, self.selection)
         moves, information, disorder = np.zeros((3, len(units)))
-        for f in np.flatnonzero(self.problem.form_blocks[:, block]):
+        for f in np.flatnonzero(self.problem.form_blocks[:, block]).tolist():
+            [now] = forms_of(self.problem, self.selection, [f])
             for cut in requirements.plans[f].thetas.cuts.values():
                 expected, _, informs = (curve[0] for curve in self.job.bank.items.item_curves(cut))
-                was = expected[now[f].scored].sum()
+                was = expected[now.scored].sum()
                 moves += abs(
                     self._raw_cut(was + items[units] @ expected - items[[unit]] @ expected) - self._raw_cut(was)
                 )
@@ -79,7 +80,7 @@ class Choices:
         return units[np.lexsort((-information, -objective.round(9), moves, disorder, penalty.round(9)))]
 
     def _effects(self, block: int, unit: int, new: int, rank: int) -> list[dict[str, Any]]:
-        bank, scoring, swapped, rows = self.job.bank, scoring_of(self.job), self.selection.copy(), []
+        bank, scoring, swapped, rows = self.job.bank, self.scoring, self.selection.copy(), []
         swapped[block, [unit, new]] = False, True
         out, into = (", ".join(bank.ids[self.problem.units.items[[each]].indices]) for each in (unit, new))
         f = int(self.problem.form_blocks[:, block].argmax())  # the first, for an anchor
