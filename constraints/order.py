@@ -63,8 +63,8 @@ class Orderer:
             holes = [k for k in holes if k != place[item]]
         new = new[np.argsort([place[item] for item in new.items.tolist()], kind="stable")]
         # A set that comes in, or loses an item from its middle, closes ranks. Sets that a person has parted stay so.
-        whole = len(self._segments(old)) == np.count_nonzero(np.diff(self.group[old.items], prepend=-1))
-        return new[np.concatenate(self._segments(new))] if whole else new
+        whole = len(np.unique(self.group[old.items])) == np.count_nonzero(np.diff(self.group[old.items], prepend=-1))
+        return new[np.argsort(pd.factorize(self.group[new.items])[0], kind="stable")] if whole else new
 
     def upset(self, form: Form, leaving: int, candidates: Ints) -> Floats:
         """How far the form would miss its rules of order with each candidate in the place of one item."""

@@ -24,7 +24,8 @@ ROW_NAMES = "row_names"  # the heading for a first column that R left without on
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _ENCODINGS = ["utf_16", "cp1252"]  # beside UTF-8
 _HEADER_WITHIN = 50  # rows
-_LARGE = 1_000_000  # characters
+_LARGE = 100_000  # characters
+_START = 1_000_000  # of them, which show what a file is like
 _NARROW = 100  # columns
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -72,7 +73,7 @@ def as_table(
     if isinstance(source, pd.DataFrame):
         if source.empty:
             raise InputError(f"{name} has no rows")
-        return Table.from_frame(source, name) if source.size < _LARGE // 100 else _large_frame(source, name)
+        return Table.from_frame(source, name) if source.size < _LARGE // 10 else _large_frame(source, name)
     return read_table(Path(source), expected, sheet, row_names=row_names, text=text)
 
 
@@ -93,7 +94,7 @@ def read_table(
         return _read_workbook(path, expected, sheet, row_names)
     text = text or read_text(path)
     try:
-        starts = {mark: list(islice(_records(text[:1_000_000], mark, False), _HEADER_WITHIN)) for mark in ",;\t|"}
+        starts = {mark: list(islice(_records(text[:_START], mark, False), _HEADER_WITHIN)) for mark in ",;\t|"}
         headers = {mark: row for mark, start in starts.items() if (row := _header_row(start, expected)) is not None}
         if not headers:
             raise _no_header(path, expected, list(starts.values()))
@@ -111,8 +112,8 @@ def read_table(
 
 def _large_table(text: str, mark: str, start: list[list[str]], source: str) -> Table | None:
     """Several times faster and smaller than `_table`, which is left every file that is not a plain rectangle."""
-    # Categories spare making an object of each cell, but pay only in a few columns that repeat, as responses do.
-    sample = text[:_LARGE].replace("\n", mark).split(mark)
+    # Categories spare making an object of each cell, but pay only in a few long columns that repeat, as responses do.
+    sample = text[:_START].replace("\n", mark).split(mark) if len(text) > _START else []
     repeats = len(start[0]) <= _NARROW and 20 * len(set(sample)) < len(sample)
     try:
         frame = pd.read_csv(

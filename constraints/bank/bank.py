@@ -65,13 +65,17 @@ class Bank:
         return self.settings.model != NO_MODEL
 
     @property
+    def models(self) -> Texts:
+        return _models(self.table, self.settings)
+
+    @property
     def scale_id(self) -> str | None:
         return str(self.table.text("scale_id")[self.scored][0]) if self.table.find("scale_id") else None
 
     @property
     def D(self) -> float | None:
         """The scaling constant, if any item has one."""
-        scaled = np.flatnonzero(np.isin(_models(self.table, self.settings), NEEDS_D) & self.scored)
+        scaled = np.flatnonzero(np.isin(self.models, NEEDS_D) & self.scored)
         if not len(scaled):
             return None
         return self.settings.D or float(self.table.take(scaled[:1]).numbers("D")[0])
