@@ -100,7 +100,7 @@ def read_table(
             raise _no_header(path, expected, list(starts.values()))
         mark = max(headers, key=lambda mark: len(starts[mark][headers[mark]]))
         table = _large_table(text, mark, starts[mark], str(path)) if len(text) > _LARGE and not headers[mark] else None
-        if table is None:
+        if not table:  # an empty one is refused here
             table = _table(list(_records(text, mark, True)), headers[mark], str(path), row_names, typed=True)
             for cells in table.columns.values() if "'" in text else ():
                 cells[:] = list(map(_as_written, cells))
