@@ -6,6 +6,8 @@ A feature is a function of a scratch folder, the multiple of the usual size and 
 import argparse
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,12 +24,14 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
+    # A command's peak memory starts from its parent's, so a small process starts them all.
+    starter = ProcessPoolExecutor(1, get_context("spawn"))
     header("Feature", "Size", "Command, s", "From Python, s", "MB")
     for name in arguments.names:
         for times in arguments.times:
             with TemporaryDirectory() as folder:
                 trial = FEATURES[name](Path(folder), times, arguments.seed)
-                whole = command(*trial.words)
+                whole = starter.submit(command, *trial.words).result()
                 if whole.status != trial.status:
                     raise SystemExit(f"ata {' '.join(map(str, trial.words))} ended with status {whole.status}")
                 started = time.monotonic()
