@@ -24,15 +24,17 @@ class Choices:
     def __init__(self, job: Job, forms: list[Form]) -> None:
         self.job, self.forms, self.problem = job, forms, compile_problem(job.requirements)
         self.names, self.orderer = [plan.name for plan in job.requirements.plans], Orderer(job.requirements)
+        self.scoring = scoring_of(job)
         for form in forms:
             self.orderer.remember(form)
         self.before = selection_of(self.problem, forms)
         self.selection = self.before.copy()
-        self.barred = ~self.problem.eligible
+        self.barred, self.barring = ~self.problem.eligible, set[tuple[str, str]]()  # and the rows that say the same
         for limits in job.requirements.limits:
             if limits.kind == "excluded" and limits.over == "all" and not limits.weight:
                 blocks = self.problem.form_blocks[list(limits.forms)].any(axis=0)
                 self.barred[np.ix_(blocks, self._units(limits.labels))] = True
+                self.barring.update((limits.rule, label) for label in limits.labels)
 
     def swap_singly(self, by: str | None) -> pd.DataFrame:
         """Make the best single swap for each unit that must go, where there is one, and list the choices."""
@@ -63,12 +65,12 @@ class Choices:
         room = Room(self.problem, self.selection, block, barred)
         units, penalty, objective = room.single_swaps(unit)
         requirements, items = self.job.requirements, self.problem.units.items
-        now = forms_of(self.problem, self.selection)
         moves, information, disorder = np.zeros((3, len(units)))
-        for f in np.flatnonzero(self.problem.form_blocks[:, block]):
+        for f in np.flatnonzero(self.problem.form_blocks[:, block]).tolist():
+            [now] = forms_of(self.problem, self.selection, [f])
             for cut in requirements.plans[f].thetas.cuts.values():
                 expected, _, informs = (curve[0] for curve in self.job.bank.items.item_curves(cut))
-                was = expected[now[f].scored].sum()
+                was = expected[now.scored].sum()
                 moves += abs(
                     self._raw_cut(was + items[units] @ expected - items[[unit]] @ expected) - self._raw_cut(was)
                 )
@@ -78,7 +80,7 @@ class Choices:
         return units[np.lexsort((-information, -objective.round(9), moves, disorder, penalty.round(9)))]
 
     def _effects(self, block: int, unit: int, new: int, rank: int) -> list[dict[str, Any]]:
-        bank, scoring, swapped, rows = self.job.bank, scoring_of(self.job), self.selection.copy(), []
+        bank, scoring, swapped, rows = self.job.bank, self.scoring, self.selection.copy(), []
         swapped[block, [unit, new]] = False, True
         out, into = (", ".join(bank.ids[self.problem.units.items[[each]].indices]) for each in (unit, new))
         f = int(self.problem.form_blocks[:, block].argmax())  # the first, for an anchor
@@ -101,7 +103,7 @@ class Choices:
 
     def _refuse(self, by: str, block: int) -> None:
         room = Room(self.problem, self.selection, block, self.barred)
-        rejection = np.array([rule.startswith("rejected") for rule, _ in self.problem.rows.names])
+        rejection = np.array([name in self.barring for name in self.problem.rows.names])
         if room.outside(np.zeros(1))[: len(rejection)][~rejection].any():
             raise InputError("the form has other faults than this item; mend them first, and then use --with")
         raise InputError(f"item {by!r} is not a valid replacement; --list shows the best of those that are")
