@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ata.assembly import Options
+    from ata.batches.batch import Batch, batch
     from ata.files.formats import Origin
     from ata.reports import write
     from ata.reports.calibration import write_calibration
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BaseTable",
+    "Batch",
     "CalibrationResult",
     "Comparison",
     "Condition",
@@ -59,6 +61,7 @@ __all__ = [
     "Result",
     "Study",
     "angoff",
+    "batch",
     "build",
     "calibrate",
     "check",
@@ -94,6 +97,7 @@ __all__ = [
 # Each name is imported on first use, so that `ata --help` and `ata table` do not wait for the solvers.
 _HOMES = {
     "BaseTable": "ata.workflows.linking.equate",
+    "Batch": "ata.batches.batch",
     "CalibrationResult": "ata.workflows.calibration.result",
     "Comparison": "ata.studies.compare",
     "Condition": "ata.studies.settings",
@@ -109,6 +113,7 @@ _HOMES = {
     "Result": "ata.workflows.result",
     "Study": "ata.studies.study",
     "angoff": "ata.workflows.standards.methods",
+    "batch": "ata.batches.batch",
     "build": "ata.workflows.build",
     "calibrate": "ata.workflows.calibration.calibrate",
     "check": "ata.workflows.check",

@@ -8,6 +8,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from ata.cli import (
+    batch,
     calibration,
     composites,
     equate,
@@ -49,6 +50,7 @@ def parser() -> ArgumentParser:
     commands = Commands(top)
     for group in (
         forms,
+        batch,
         review,
         table,
         linking,

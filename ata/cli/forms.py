@@ -2,7 +2,7 @@
 
 import sys
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 import ata
 from ata.cli.grammar import Commands, given, number, reads_items, writes
@@ -17,12 +17,7 @@ def declare(commands: Commands) -> None:
     spec = "the spec, a YAML file"
     build = commands.add("build", _build, "assemble, audit and preequate the forms of a spec", spec=spec)
     writes(build, "DIR", "the folder for the forms, tables and report")
-    build.add_argument("--solver", choices=["cbc", "cpsat"], help="the MILP solver (default cbc)")
-    build.add_argument("--exact", action="store_true", help="hand the whole MILP to the solver")
-    build.add_argument("--time-limit", type=number, metavar="S", help="seconds for the whole command (default 120)")
-    build.add_argument("--gap", type=number, metavar="G", help="stop within this share of the bound (default 0.002)")
-    build.add_argument("--stop-at", type=number, metavar="V", help="stop when the objective reaches this value")
-    build.add_argument("--seed", type=int, metavar="N", help="the same seed gives the same forms (default 0)")
+    builds(build, "the whole command")
 
     check = commands.add(
         "check", _check, "audit and preequate forms made elsewhere", spec=spec, forms="a table of form and item_id"
@@ -48,10 +43,23 @@ def declare(commands: Commands) -> None:
     )
 
 
+def builds(build: ArgumentParser, timed: str) -> None:
+    build.add_argument("--solver", choices=["cbc", "cpsat"], help="the MILP solver (default cbc)")
+    build.add_argument("--exact", action="store_true", help="hand the whole MILP to the solver")
+    build.add_argument("--time-limit", type=number, metavar="S", help=f"seconds for {timed} (default 120)")
+    build.add_argument("--gap", type=number, metavar="G", help="stop within this share of the bound (default 0.002)")
+    build.add_argument("--stop-at", type=number, metavar="V", help="stop when the objective reaches this value")
+    build.add_argument("--seed", type=int, metavar="N", help="the same seed gives the same forms (default 0)")
+
+
+def build_options(arguments: Namespace) -> "ata.Options":
+    return ata.Options(**given(arguments, "solver", "exact", "time_limit", "gap", "stop_at", "seed"))
+
+
 def _build(arguments: Namespace) -> int:
     from ata.files.folder import check_writable
 
-    options = ata.Options(**given(arguments, "solver", "exact", "time_limit", "gap", "stop_at", "seed"))
+    options = build_options(arguments)
     check_writable(arguments.out, arguments.force)
     progress = ProgressLine(arguments.started)
     try:

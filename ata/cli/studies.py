@@ -1,6 +1,5 @@
 """The commands that compare sets of forms and equating methods."""
 
-import os
 import sys
 import time
 from argparse import ArgumentTypeError, Namespace
@@ -9,6 +8,7 @@ from itertools import product
 from pathlib import Path
 
 import ata
+from ata.cli.batch import uses_workers
 from ata.cli.grammar import Commands, given, number, numbers, writes
 from ata.cli.response_options import reading, reads_responses
 from ata.cli.terminal import DONE, say
@@ -35,7 +35,7 @@ def declare(commands: Commands) -> None:
     add = own.add_argument
     add("--replications", type=int, metavar="N", help="of each condition (default 100)")
     add("--seed", type=int, metavar="N", help="the same seed gives the same numbers (default 0)")
-    add("--workers", type=int, default=os.cpu_count() or 1, metavar="N", help="processes (default: one for each core)")
+    uses_workers(own)
     add = own.add_argument_group("the programme").add_argument
     add("--anchors", type=numbers, metavar="N,…", help="of each automated pair (default: one, with a fifth of a form)")
     add("--manual-anchors", type=numbers, metavar="N,…", help="of each manual pair (default: none)")
@@ -101,8 +101,8 @@ def _study(arguments: Namespace) -> int:
     varied = given(arguments, *ata.Condition.model_fields)
     conditions = [ata.Condition(**dict(zip(varied, values, strict=True))) for values in product(*varied.values())]
     check_free(arguments.out, NAMES, arguments.force)
-    run = given(arguments, "replications", "seed", "workers")
-    result = ata.study(arguments.spec, design, conditions, progress=progress, **run)
+    run = given(arguments, "replications", "seed", "workers", "scheduler")
+    result = ata.study(arguments.spec, design, conditions, resume=arguments.out, progress=progress, **run)
     ata.write_study(result, arguments.out, force=arguments.force)
     for k, condition in enumerate(result.summary.conditions, 1):
         say(f"With {condition}:", *(f"  {line}" for line in lead(result, k)))

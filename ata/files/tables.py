@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
+from ata.files import snapshot
 from ata.files.workbooks import read_sheets
 from constraints.bank.table import NUMBER, Table, cell_text, heading_key
 from equating.errors import InputError, Problems, suggest
@@ -33,6 +34,10 @@ Grid = Sequence[Sequence[object]]
 
 
 def read_bytes(path: Path) -> bytes:
+    return snapshot.content(path, _from_disk)
+
+
+def _from_disk(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is larger than {MAX_BYTES // 10**6} MB")

@@ -75,6 +75,30 @@ def scatter(title: str, labels: tuple[str, str], x: Floats, y: Floats, names: Se
 
 
 @dataclass(frozen=True)
+class Dots:
+    x: list[float]
+    y: list[float]
+    x_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str]]
+
+
+def dots(x: Floats, y: Floats, names: Sequence[str] = ()) -> Dots:
+    """Each axis spans its own values. With `names`, x counts them from 0."""
+    across, up = np.array([-0.5, len(names) - 0.5]) if names else _ticks(x.min(), x.max()), _ticks(y.min(), y.max())
+
+    def place(values: Floats, ticks: Floats, start: int, end: int) -> list[float]:
+        return list(np.interp(values, ticks[[0, -1]], [start, end]).round(1).tolist())
+
+    named = list(zip(place(np.arange(len(names), dtype=float), across, LEFT, RIGHT), names, strict=True))
+    return Dots(
+        place(x, across, LEFT, RIGHT),
+        place(y, up, BOTTOM, TOP),
+        named[:: len(named) // 9 + 1] or _labelled(np.linspace(LEFT, RIGHT, len(across)), across),
+        _labelled(np.linspace(BOTTOM, TOP, len(up)), up),
+    )
+
+
+@dataclass(frozen=True)
 class Strips:
     title: str
     rows: dict[str, list[tuple[float, str]]]  # by group: each dot's x and name

@@ -12,12 +12,13 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
-from ata.files.sources import Files
+from ata.files.sources import Files, digest
 from ata.files.tables import TableSource, read_text
 from ata.spec.faults import message, without
 from ata.spec.sheet import add_sheet
 from ata.spec.spec import Sheet, Spec
 from ata.spec.standards import Standard, take_cuts
+from ata.spec.variant import varied
 from constraints.blueprint.limits import Keys
 from equating.errors import InputError, Problems
 
@@ -59,10 +60,12 @@ def read_spec(
     same run. The caller must then stop.
     """
     path = Path(source) if isinstance(source, str | Path) else None
-    place, files = Lines(str(path or "spec")), Files(path.parent if path else Path(), given or {})
     found = problems or Problems()
     stated = {key: getattr(source, key) for key in source.model_fields_set} if isinstance(source, Spec) else source
-    data = _load(path, place, found) if path else copy.deepcopy(stated)
+    data, places, paths = varied(path, lambda own: _placed(own, found)) if path else (copy.deepcopy(stated), {}, [])
+    place = Lines(str(paths[-1] if paths else "spec"), places)
+    files = Files(paths[-1].parent if paths else Path(), given or {})
+    files.digests.update({f"from{f' {k}' * (k > 1)}": digest(own) for k, own in enumerate(paths) if k})
     if not isinstance(data, Mapping):
         raise InputError(f"{place()}: a spec is a list of keys, such as bank, length and cut; see ata init")
     data = dict(data)
@@ -95,6 +98,11 @@ def read_settings(source: str | Path | Mapping[str, Any], model: type[Model], na
         return model.model_validate(data), place
     except ValidationError as error:
         raise InputError(*dict.fromkeys(message(fault, place, model) for fault in error.errors())) from None
+
+
+def _placed(path: Path, problems: Problems) -> tuple[Any, dict[Keys, str]]:
+    place = Lines()
+    return _load(path, place, problems), place.places
 
 
 def _load(path: Path, place: Lines, problems: Problems) -> Any:

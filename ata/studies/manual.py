@@ -1,7 +1,8 @@
 """Manual assembly, emulated: one form at a time, by content and p-values, with no use of IRT."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
@@ -37,6 +38,7 @@ class Committee:
         self.requirements, self.loosen = replace(requirements, goal=Goal("none")), loosen
         bank, self.firm, self.loose = requirements.bank, list[Limits](), list[Limits]()
         self.uses, self.window = np.zeros(len(bank), dtype=int), None
+        self.missed = 0  # the forms whose mean p-value is outside its window
         for limits in requirements.limits:
             rule = requirements.blueprint.rules[int(limits.keys[1])] if limits.keys[0] == "rules" else None
             if isinstance(rule, Mean) and heading_key(rule.mean) == "p_value" and not (rule.by or rule.where):
@@ -51,12 +53,35 @@ class Committee:
             self.window = tuple(self.p_values[bank.eligible].mean() + np.array([-_P_WINDOW, _P_WINDOW]))
 
     def assemble(self, random: np.random.Generator, anchors: Sequence[Limits] = ()) -> Form:
-        """A form at random among those that meet the blueprint. Only `anchors` may pass the limit on reuse."""
+        """A form at random among those that meet the blueprint. Only `anchors` may pass the limit on reuse.
+
+        If swaps do not bring its mean p-value within the window, others are drawn, and the nearest is kept.
+        """
+        tried = []
+        for miss, form in self._drawn(random, anchors):
+            tried.append((miss, form))
+            if not miss:
+                break
+        if not tried:
+            raise InputError(
+                "no manual form meets the blueprint with the items that are left; ask for fewer manual forms or "
+                "anchors, or raise reuse.max_uses"
+            )
+        miss, form = min(tried, key=lambda own: own[0])
+        self.uses[form.scored] += 1
+        self.missed += bool(miss)
+        return form
+
+    def _drawn(self, random: np.random.Generator, anchors: Sequence[Limits]) -> Iterator[tuple[float, Form]]:
+        """Forms from ever more of the bank, each with the distance of its mean p-value from the window."""
+        found = False
         requirements, room = self.requirements, random.random(len(self.loose))
         free, wanted = self.uses < requirements.blueprint.reuse.max_uses, np.zeros(len(self.uses), dtype=bool)
         for limits in anchors:
             wanted[limits.values.indices] = True
         for attempt, looked_at in enumerate(_LOOKED_AT):
+            if found and attempt == 3:
+                return
             shares = room * self.loosen + attempt // 3  # the last attempt all but gives up the other rules
             loosened = [_widened(limits, share) for limits, share in zip(self.loose, shares, strict=True)]
             problem = compile_problem(replace(requirements, limits=[*self.firm, *loosened, *anchors]))
@@ -65,24 +90,19 @@ class Committee:
             offered = (seen | (units.size == 0) | (units.items @ wanted > 0)) & (units.items @ ~(free | wanted) == 0)
             model = formulate(problem, problem.eligible & offered)
             if (values := _any_form(model, (random.random(len(liking)) * units.size)[model.unit])) is not None:
-                self._adjust(model, values, (units.items @ self.p_values)[model.unit], units.size[model.unit], random)
-                form = forms_of(problem, model.selection(values, np.zeros_like(problem.eligible)))[0]
-                self.uses[form.scored] += 1
-                return form
-        raise InputError(
-            "no manual form meets the blueprint with the items that are left; ask for fewer manual forms or anchors, "
-            "or raise reuse.max_uses"
-        )
+                p, found = (units.items @ self.p_values)[model.unit], True
+                miss = self._adjust(model, values, p, units.size[model.unit], random)
+                yield miss, forms_of(problem, model.selection(values, np.zeros_like(problem.eligible)))[0]
 
-    def _adjust(self, model: Milp, values: Floats, p: Floats, size: Ints, random: np.random.Generator) -> None:
-        """Swap single items, breaking no limit, until the mean p-value is within its window."""
+    def _adjust(self, model: Milp, values: Floats, p: Floats, size: Ints, random: np.random.Generator) -> float:
+        """Swap single items, breaking no limit, until the mean p-value is within its window. Returns its miss."""
         assert self.window
         columns, chosen = model.matrix[:, : len(p)].toarray().T, values[: len(p)]
-        for _ in range(_SWAPS_TRIED):
+        for tried in count():
             total, length = p @ chosen, size @ chosen
             short = np.clip(total, self.window[0] * length, self.window[1] * length) - total
-            if abs(short) <= TOLERANCE or not (single := (chosen == 1) & (size == 1)).any():
-                return
+            if abs(short) <= TOLERANCE or tried == _SWAPS_TRIED or not (single := (chosen == 1) & (size == 1)).any():
+                break
             leaver = random.choice(np.flatnonzero(single))
             gain = p - p[leaver]
             helps = np.flatnonzero((chosen == 0) & (size == 1) & (gain * short > 0) & (abs(gain) < abs(short) + 0.5))
@@ -90,6 +110,7 @@ class Committee:
             fits: Mask = ((after >= model.low - TOLERANCE) & (after <= model.high + TOLERANCE)).all(axis=1)
             if fits.any():
                 chosen[[leaver, random.choice(helps[fits])]] = 0, 1
+        return float(abs(short) / length) if abs(short) > TOLERANCE else 0.0
 
 
 def _widened(limits: Limits, share: float) -> Limits:

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ata.studies.cuts import Standard
 from ata.studies.sets import FormSet, cuts_of
 from ata.studies.sittings import bank_form
 from constraints.bank import Role
 from equating import Huynh, InputError, abilities, huynh
 from equating.base import Ints
 from equating.calibration import Estimation
-from equating.comparison import PREEQUATING, Administration, Crossing, Method, carried_cut, cross, differences
+from equating.comparison import Administration, Crossing, Method, cross, differences, with_screen_error
 from equating.errors import Problems, some, suggest
 
 
@@ -67,24 +68,11 @@ class Evidence:
         for name in dict.fromkeys(name for pair in pairs for name in pair):
             if len(lacking := self.given[name].own.unestimated):
                 self.notes.append(f"On {name}, {some(lacking)} could not be estimated; the bank's values stand in.")
-        for (new, _), tables in found.items():
-            self.notes += self._not_as_issued(new, tables["methods"])
         stacked = {key: {pair: own[key] for pair, own in found.items()} for own in found.values() for key in own}
         return {
             key: pd.concat(parts, names=["new", "base"]).reset_index(["new", "base"]).reset_index(drop=True)
             for key, parts in stacked.items()
         }
-
-    def _not_as_issued(self, new: str, methods: pd.DataFrame) -> list[str]:
-        """Equating carries the cut by expected scores, which scoring by wle or eap does not."""
-        own = self.sittings[self.sittings["set"] + ":" + self.sittings["form"] == new]
-        issued = dict(zip(own["cut"], own["raw_cut"], strict=True))
-        return [
-            f"On {new}, the spec's scoring puts {'the pass mark' if cut == 'cut' else f'the mark for {cut}'} at "
-            f"{issued[cut]}, but preequating by expected scores at {raw}. Changed decisions are counted from {raw}."
-            for cut, raw in methods[methods["equating"] == PREEQUATING].groupby("cut")["raw_cut"].first().items()
-            if raw != issued[cut]
-        ]
 
     def _named(self, name: str) -> str:
         matches = [own for own in self.given if name in (own, own.partition(":")[2])]
@@ -95,9 +83,10 @@ class Evidence:
         return matches[0]
 
     def _tables(self, new: Administration, base: Administration, screen: float) -> dict[str, pd.DataFrame]:
-        crossing = cross(new, base, screen)
+        crossing = with_screen_error(cross(new, base, screen), base.own.form.items, screen)
+        standard = Standard(base.bank.items, self.cuts, self.job.spec.conventions())
         methods = [*crossing.methods, *filter(None, [crossing.reference])]
-        rows = {method.name: self._rows(new, base, crossing, method) for method in crossing.distinct}
+        rows = {method.name: self._rows(new, standard, crossing, method) for method in crossing.distinct}
         cells = [
             {"linking": method.linking, "equating": method.equating, "same_as": _twin(method, methods[:k])} | row
             for k, method in enumerate(methods)
@@ -125,14 +114,9 @@ class Evidence:
         }
 
     def _rows(
-        self, new: Administration, base: Administration, crossing: Crossing, method: Method
+        self, new: Administration, standard: Standard, crossing: Crossing, method: Method
     ) -> list[dict[str, Any]]:
         at, reference = crossing.raw.searchsorted(new.raw), crossing.reference
-        scores = base.bank.items.curves(list(self.cuts.values())).expected.tolist()
-
-        def raw_cuts(own: Method) -> list[int]:
-            return [carried_cut(crossing.raw, own.equivalent, score, self.job.spec.conventions()) for score in scores]
-
         gap = method.equivalent[at] - (reference.equivalent[at] if reference else np.nan)
         whole = {
             "A": method.link.A if method.link else np.nan,
@@ -141,10 +125,11 @@ class Evidence:
             **{f"{name}_from_anchored": value for name, value in differences(gap).items()},
             "se": differences(method.se[at])["rmsd"],
         }
-        rows = self._decisions(new, method, raw_cuts(method))
+        rows = self._decisions(new, method, standard.raw_cuts(crossing.raw, method))
+        anchored = standard.raw_cuts(crossing.raw, reference) if reference else []
         for k, row in enumerate(rows):
             passes = new.raw >= row["raw_cut"]
-            row["decisions_differ"] = (passes != (new.raw >= raw_cuts(reference)[k])).sum() if reference else np.nan
+            row["decisions_differ"] = (passes != (new.raw >= anchored[k])).sum() if reference else np.nan
             baseline = self._baseline[self._baseline["cut"] == row["cut"]]
             for name in ("pass_rate", "agreement", "kappa"):
                 known = baseline.dropna(subset=name)

@@ -1,6 +1,7 @@
 """One simulated programme. The spec's bank is the truth; forms are assembled from estimates of it."""
 
 from collections.abc import Sequence
+from copy import copy, deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -68,17 +69,15 @@ class Programme:
     def __init__(self, job: Job, design: Design, condition: Condition, random: np.random.Generator) -> None:
         # A stream for each part, so that conditions differ only in what they vary.
         errors, drifts, by_hand, by_engine, self._sittings = random.spawn(5)
-        self.job, self.design, self.condition, true = job, design, condition, job.bank.items
+        self.job, self.design, self.condition = job, design, condition
         self.population = job.spec.theta_population() or Population()
         self.bank = self._estimated(errors) if condition.bank_sample else job.bank
-        easier = condition.drift * (drifts.random(len(true)) < condition.drifting)
-        self.later = replace(true, steps=true.steps - easier[:, None])
-        self.shifted = Population(mean=self.population.mean + condition.shift, sd=self.population.sd)
+        self._luck = drifts.random(len(job.bank.items))
 
         wanted, rules = pair_anchors(job, design), tuple(filter(known_by_hand, job.spec.rules))
         reuse = job.spec.reuse.model_copy(update={"min_uses": 0})
         alone = self._bound(forms=1, rules=rules, anchors=None, pretest=None, parallel=None, reuse=reuse)
-        committee = Committee(alone, self.population, design.loosen)
+        self.committee = committee = Committee(alone, self.population, design.loosen)
         self.base = (MANUAL if design.base == "manual" else AUTOMATED), BASE
         first = committee.assemble(by_hand) if design.base == "manual" else self._built(by_engine, ())[0]
         self.sets: dict[str, dict[str, Form]] = {MANUAL: {}, AUTOMATED: {}}
@@ -95,9 +94,22 @@ class Programme:
             self.sets[MANUAL][str(k + 1)] = committee.assemble(by_hand, anchors)
         self.sets[AUTOMATED] |= zip(job.spec.plans, self._built(by_engine, shares[AUTOMATED]), strict=True)
 
+    def under(self, condition: Condition) -> "Programme":
+        """The same forms, yet to be sat, under another condition with the same bank."""
+        assert condition.bank_sample == self.condition.bank_sample
+        other = copy(self)
+        other.condition, other._sittings = condition, deepcopy(self._sittings)
+        return other
+
+    @property
+    def shifted(self) -> Population:
+        return Population(mean=self.population.mean + self.condition.shift, sd=self.population.sd)
+
     def true_items(self, label: str, name: str) -> Items:
         """As they are when the form is sat."""
-        return (self.job.bank.items if name == BASE else self.later)[self.sets[label][name].scored]
+        rows, condition = self.sets[label][name].scored, self.condition
+        true, easier = self.job.bank.items[rows], condition.drift * (self._luck[rows] < condition.drifting)
+        return true if name == BASE else replace(true, steps=true.steps - easier[:, None])
 
     def sit(self, label: str, name: str, candidates: int) -> Administration:
         random, group = self._sittings.spawn(1)[0], self.population if name == BASE else self.shifted

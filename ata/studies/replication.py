@@ -1,15 +1,16 @@
 """One replication of a study: a simulated programme, judged against its truth."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ata.batch import generator
-from ata.studies.programme import BASE, Programme
+from ata.studies.cuts import Standard
+from ata.studies.programme import BASE, MANUAL, Programme
 from ata.studies.sets import cuts_of
 from ata.studies.settings import Condition, Design
+from ata.workers.search import load_search
 from ata.workflows.job import Job
 from equating import lee, score_table
 from equating.comparison import Truth, carried_cut, cross
@@ -23,23 +24,32 @@ class Replication(NamedTuple):
     sets: pd.DataFrame  # by set and cut
 
 
-def replicate(job: Job, design: Design, seed: int, task: tuple[Condition, int]) -> Replication:
-    condition, number = task
-    programme, cuts = Programme(job, design, condition, generator(seed, number)), cuts_of(job)
-    base, conventions = programme.sit(*programme.base, condition.candidates), job.spec.conventions()
-    scores, errors, outcomes = base.bank.items.curves(list(cuts.values())).expected, [], []
+def replicate(job: Job, design: Design, seed: int, task: tuple[int, Sequence[Condition]]) -> list[Replication]:
+    """One for each condition. These have the same bank, so the forms are assembled once for them all."""
+    load_search()
+    number, conditions = task
+    random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(number,)))
+    programme = Programme(job, design, conditions[0], random)
+    sets = pd.DataFrame(_sets(programme, cuts_of(job), job.spec.conventions()))
+    return [Replication(*_judged(programme.under(condition)), sets) for condition in conditions]
+
+
+def _judged(programme: Programme) -> tuple[pd.DataFrame, pd.DataFrame]:
+    condition, design, cuts = programme.condition, programme.design, cuts_of(programme.job)
+    base, conventions = programme.sit(*programme.base, condition.candidates), programme.job.spec.conventions()
+    standard, errors, outcomes = Standard(base.bank.items, cuts, conventions), [], []
     for label, name in programme.pairs:
         new = programme.sit(label, name, condition.candidates)
         crossing = cross(new, base, design.screen)
         truth = Truth(
-            programme.true_items(label, name), programme.true_items(*programme.base), scores, programme.shifted
+            programme.true_items(label, name), programme.true_items(*programme.base), standard.scores, programme.shifted
         )
         right = [carried_cut(crossing.raw, crossing.raw * 1.0, own, conventions) for own in truth.on_new[-len(cuts) :]]
         shared = len(set(new.bank.ids) & set(base.bank.ids))
         for method in crossing.distinct:
             keys = {"pair": f"{new.bank.name}, {shared} anchors", "method": method.name}
             error, at_cuts = np.split(truth.errors(crossing.raw, method.equivalent), [len(PERCENTILES)])
-            raw_cuts = [carried_cut(crossing.raw, method.equivalent, score, conventions) for score in scores]
+            raw_cuts = standard.raw_cuts(crossing.raw, method)
             decisions = truth.decisions(raw_cuts)
             errors.append(pd.DataFrame(keys | {"percentile": PERCENTILES, "error": error}))
             columns = {
@@ -53,7 +63,7 @@ def replicate(job: Job, design: Design, seed: int, task: tuple[Condition, int]) 
                 "false_fail": decisions.false_fail,
             }
             outcomes.append(pd.DataFrame(keys | columns))
-    return Replication(pd.concat(errors), pd.concat(outcomes), pd.DataFrame(_sets(programme, cuts, conventions)))
+    return pd.concat(errors), pd.concat(outcomes)
 
 
 def _sets(programme: Programme, cuts: dict[str, float], conventions: Conventions) -> Iterator[dict[str, Any]]:
@@ -71,5 +81,8 @@ def _sets(programme: Programme, cuts: dict[str, float], conventions: Conventions
                 f"expected_score_{side}": expected,
                 f"accuracy_{side}": [accuracy] * len(cuts),
             }
+        missed = programme.committee.missed if label == MANUAL else 0
         for k, cut in enumerate(cuts):
-            yield {"set": label, "cut": cut} | {name: values[k] for name, values in figures.items()}
+            yield {"set": label, "cut": cut, "forms": len(forms), "p_value_missed": missed} | {
+                name: values[k] for name, values in figures.items()
+            }

@@ -1,34 +1,37 @@
 """The comparison repeated where the truth is known."""
 
+import json
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import Literal
 
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from ata.batch import run_all
+from ata.files.sources import sha256
 from ata.files.tables import TableSource
 from ata.spec import SpecSource
 from ata.studies import tally
 from ata.studies.compare import paths_read
-from ata.studies.programme import pair_anchors
-from ata.studies.replication import replicate
+from ata.studies.kept import Kept, kept_in
+from ata.studies.programme import MANUAL, pair_anchors
+from ata.studies.replication import Replication, replicate
 from ata.studies.sets import cuts_of
 from ata.studies.settings import Condition, Design
+from ata.workers import Lost, Workers, edition, run_all
 from ata.workflows.evaluate import versions
-from ata.workflows.job import load
+from ata.workflows.job import Job, load
+from equating import InputError
 from equating.base import Settings
 
 
 class _Run(Settings):
     replications: int = Field(ge=3, le=100_000)
     seed: int = Field(ge=0)
-    workers: int = Field(ge=1, le=256)
 
 
 class StudySummary(BaseModel):
@@ -64,27 +67,34 @@ def study(
     *,
     replications: int = 100,
     seed: int = 0,
-    workers: int = 1,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    resume: str | Path | None = None,
     items: TableSource | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Study:
     """Each replication draws the bank's errors, assembles both sets, and equates every pair, all afresh.
 
-    The numbers do not depend on `workers`. With more than one, call this under `if __name__ == "__main__"`.
+    The numbers do not depend on `workers` or `scheduler`. Finished replications are kept in the folder `resume`,
+    and any that it holds of the same study are not run again.
     """
-    started, run = time.monotonic(), _Run(replications=replications, seed=seed, workers=workers)
+    started, run = time.monotonic(), _Run(replications=replications, seed=seed)
+    where = Workers(workers=workers, scheduler=scheduler)
     job, design, conditions = load(spec, items), design or Design(), list(dict.fromkeys(conditions)) or [Condition()]
     pair_anchors(job, design)
-    tasks, found = list(product(conditions, range(run.replications))), []
-    for (condition, number), own in zip(
-        tasks, run_all(partial(replicate, job, design, run.seed), tasks, run.workers), strict=True
-    ):
-        found.append([table.assign(condition=conditions.index(condition) + 1, replication=number + 1) for table in own])
-        if progress:
-            progress(len(found), len(tasks))
-    errors, outcomes, sets = (pd.concat(parts, ignore_index=True) for parts in zip(*found, strict=True))
+    with kept_in(None if resume is None else Path(resume)) as kept:
+        found = _replications(job, design, conditions, run, where, kept, progress)
+    labelled = (
+        [table.assign(condition=k, replication=number + 1) for table in found[condition, number]]
+        for k, condition in enumerate(conditions, 1)
+        for number in range(run.replications)
+    )
+    errors, outcomes, sets = (pd.concat(parts, ignore_index=True) for parts in zip(*labelled, strict=True))
     methods = tally.methods(errors, outcomes)
     short = methods.loc[methods["replications"] < run.replications, "pair"].unique()
+    notes = [
+        f"{pair} could not always be linked; its postequatings count only the runs where it was." for pair in short
+    ]
     summary = StudySummary(
         design=design,
         conditions=conditions,
@@ -92,11 +102,50 @@ def study(
         seed=run.seed,
         cuts=cuts_of(job),
         seconds=round(time.monotonic() - started, 3),
-        notes=[
-            f"{pair} could not always be linked; its postequatings count only the runs where it was." for pair in short
-        ],
+        notes=notes + _missed(sets),
         versions=versions(),
         inputs=job.inputs,
     )
     outcomes = outcomes.set_index(["condition", "replication"]).reset_index()
     return Study(summary, paths_read(job, items), methods, tally.conditional(errors), tally.selection(sets), outcomes)
+
+
+def _replications(
+    job: Job,
+    design: Design,
+    conditions: list[Condition],
+    run: _Run,
+    where: Workers,
+    kept: Kept,
+    progress: Callable[[int, int], None] | None,
+) -> dict[tuple[Condition, int], Replication]:
+    whole = sha256(json.dumps([job.inputs, design.model_dump(), run.seed, edition()]).encode())
+
+    def key(condition: Condition, number: int) -> str:
+        return f"{whole} {condition.model_dump_json()} {number}"
+
+    found, due = {}, dict[tuple[int, int], list[Condition]]()
+    for number in range(run.replications):
+        for condition in conditions:
+            if earlier := kept.get(key(condition, number)):
+                found[condition, number] = earlier
+            else:
+                due.setdefault((number, condition.bank_sample), []).append(condition)
+    tasks = [(number, own) for (number, _), own in due.items()]
+    with closing(run_all(partial(replicate, job, design, run.seed), tasks, len(tasks), where)) as ended:
+        for (number, own), outcomes in ended:
+            if isinstance(outcomes, Lost):  # to leave it out could bias the study
+                raise InputError(f"replication {number + 1} could not be run: {outcomes}")
+            for condition, outcome in zip(own, outcomes, strict=True):
+                kept.put(key(condition, number), outcome)
+                found[condition, number] = outcome
+            if progress:
+                progress(len(found), len(conditions) * run.replications)
+    return found
+
+
+def _missed(sets: pd.DataFrame) -> list[str]:
+    manual = sets[sets["set"] == MANUAL].drop_duplicates(["condition", "replication"])
+    missed, forms = manual["p_value_missed"].sum(), manual["forms"].sum()
+    note = f"Of {forms:,} manual forms, {missed:,} could not be brought within the window on the mean p-value."
+    return [f"{note} They are kept, as near as they came."] if missed else []

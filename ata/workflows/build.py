@@ -56,6 +56,7 @@ def build(
             "bound": assembly.bound,
             "gap": assembly.gap,
             "stopped_by": assembly.stopped_by,
+            "cut_short": bool(stop),
             "seed": options.seed,
             "further_rules": [rule.title for rule in rules],
             "options": options.model_dump(exclude={"seed"}),
@@ -65,6 +66,7 @@ def build(
                 if progress:
                     progress("finding why it is impossible", assembly)
                 fields["diagnosis"] = diagnose(job, options.solver, stop)
+                fields["cut_short"] = bool(stop)
             else:
                 fields["notes"] = ["Allow more time with --time-limit, or loosen the tightest rules."]
             return Result(summarise(job, started, **fields))

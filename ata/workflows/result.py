@@ -186,6 +186,7 @@ class Summary(BaseModel):
     binding: str | None = None  # the form and the cut or target that decide the objective
     penalty: float = 0.0  # for missed soft rules; the objective includes it
     stopped_by: str | None = None
+    cut_short: bool = False  # by the clock or Ctrl-C, at any stage, so another run may differ
     seconds: float
     seed: int | None = None
     options: dict[str, str | bool | int | float | None] = {}

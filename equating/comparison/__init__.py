@@ -2,6 +2,7 @@
 
 from equating.comparison.administration import Administration
 from equating.comparison.crossing import PREEQUATING, REFERENCE, Crossing, Method, carried_cut, cross, differences
+from equating.comparison.screen_error import with_screen_error
 from equating.comparison.truth import Truth, bank_errors, error_summary, mean_with_error, p_values
 
 __all__ = [
@@ -18,4 +19,5 @@ __all__ = [
     "error_summary",
     "mean_with_error",
     "p_values",
+    "with_screen_error",
 ]

@@ -1,0 +1,1 @@
+"""Many builds, each in a folder of its own, with one index."""

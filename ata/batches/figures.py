@@ -1,0 +1,47 @@
+"""What the index says of a build, from its folder alone."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from ata.files.folder import FORMS, SUMMARY
+from ata.workflows.result import Diagnosis
+from constraints.bank import Role
+from constraints.blueprint.blueprint import MAX_FORMS
+
+_COPIED = ("status", "stopped_by", "cut_short", "goal", "minimised", "objective", "bound", "gap", "seconds")
+
+
+def figures(folder: Path) -> dict[str, Any]:
+    """Each is that of the worst form, at the worst cut unless one is named."""
+    summary = json.loads((folder / SUMMARY).read_bytes())
+    forms, bank = summary.get("forms") or [], summary["bank"]
+    found = {key: summary.get(key) for key in _COPIED} | {"notes": " ".join(summary.get("notes", ()))}
+    if diagnosis := summary.get("diagnosis"):
+        sections = Diagnosis.model_validate(diagnosis).sections()
+        found["cause"] = "\n".join(line for heading, lines in sections for line in (heading, *lines))
+    if not forms:
+        return found
+    found |= {"forms": len(forms), "length": max(form["items"] for form in forms)}
+    found |= {"items_used": bank["used"], "bank_used": bank["used"] / bank["eligible"]}
+    for key in ("accuracy", "consistency", "reliability"):
+        found[key] = min((form[key] for form in forms if form.get(key) is not None), default=None)
+    for key, worst in (("information", "min"), ("sem", "max")):
+        by_cut = pd.DataFrame([form[key] for form in forms])
+        if not by_cut.empty:
+            each = by_cut.agg(worst)
+            found |= {key: each.agg(worst)} | {f"{key} at {cut}": each[cut] for cut in each.index if len(each) > 1}
+    return found | (_overlap(folder) if len(forms) <= MAX_FORMS else {})
+
+
+def _overlap(folder: Path) -> dict[str, Any]:
+    listed = pd.read_csv(folder / FORMS, usecols=["form", "item_id", "role"], dtype=str, na_filter=False)
+    form, item = (pd.factorize(listed.loc[listed["role"] != Role.PRETEST, key])[0] for key in ("form", "item_id"))
+    held = csr_array((np.ones(len(form), dtype=int), (form, item)))
+    shared = (held @ held.T).toarray()[np.triu_indices(held.shape[0], 1)]
+    pairs = {"most_overlap": int(shared.max()), "mean_overlap": float(shared.mean())} if len(shared) else {}
+    return pairs | {"most_uses": int(np.bincount(item).max())}

@@ -1,0 +1,122 @@
+"""A batch's index: a row for each job, and a page that shows the trade-offs."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ata.files.folder import write_new
+from ata.files.tables import csv_bytes
+from ata.reports import chart
+from ata.reports.html import render
+from ata.workers import edition
+
+INDEX, TABLE = NAMES = ("index.html", "index.csv")
+COLUMNS = (
+    *("state", "status", "forms", "length", "information", "sem", "accuracy", "consistency", "reliability"),
+    *("items_used", "bank_used", "most_uses", "most_overlap", "mean_overlap"),
+    *(
+        "goal",
+        "minimised",
+        "objective",
+        "bound",
+        "gap",
+        "stopped_by",
+        "seconds",
+        "built_now",
+        "report",
+        "cause",
+        "notes",
+    ),
+)
+SOUND = ("built", "revised")
+_STATES = {
+    "built": "built",
+    "revised": "revised since",
+    "infeasible": "impossible",
+    "timed_out": "timed out",
+    "not_found": "not found",
+    "failed": "failed",
+    "blocked": "blocked",
+    "waiting": "not yet run",
+}
+_CHARTED = {
+    "sem": "SEM at the cut",
+    "accuracy": "Decision accuracy",
+    "items_used": "Items used",
+    "most_overlap": "Most items that two forms share",
+}
+_SERIES = 8  # as many as there are colours
+
+
+def write_index(jobs: pd.DataFrame, folder: Path) -> None:
+    write_new(folder / TABLE, csv_bytes(jobs), force=True)
+    write_new(folder / INDEX, page(jobs).encode(), force=True)
+
+
+def headline(jobs: pd.DataFrame) -> str:
+    counts = jobs["state"].value_counts()
+    each = ", ".join(f"{counts[state]:,} {words}" for state, words in _STATES.items() if state in counts)
+    return f"{len(jobs):,} job{'s' * (len(jobs) > 1)}: {each}."
+
+
+def page(jobs: pd.DataFrame) -> str:
+    varied = [name for name in jobs if name.startswith("vary ")]
+    keys = ["spec"] * (jobs["spec"].nunique() > 1 or not varied) + varied
+    across = next((key for key in varied if jobs[key].nunique() > 1), None)
+    others = [key for key in keys if key != across and jobs[key].nunique() > 1] if across else []
+    jobs = jobs.assign(series=_joined(jobs, others), title=_joined(jobs, keys), efficient=_efficient(jobs))
+    series = jobs["series"].unique().tolist()
+    charts = [_chart("Precision against bank use", jobs, "items_used", "sem", "items used")]
+    if across:
+        charts += [_chart(title, jobs, across, key, across.removeprefix("vary ")) for key, title in _CHARTED.items()]
+    return render(
+        "batch.html",
+        headline=headline(jobs),
+        wary=not jobs["state"].isin(SOUND).all(),
+        keys=keys,
+        rows=jobs.to_dict("records"),
+        states=_STATES,
+        sound=SOUND,
+        series=series if 1 < len(series) <= _SERIES else [],
+        charts=list(filter(None, charts)),
+        record=[("Versions", ", ".join(f"{name} {version}" for name, version in edition().items()))],
+    )
+
+
+def _joined(jobs: pd.DataFrame, keys: list[str]) -> list[str]:
+    words = [("" if key == "spec" else f"{key.removeprefix('vary ')} ") + jobs[key] for key in keys]
+    return [", ".join(own) for own in zip(*words, strict=True)] or [""] * len(jobs)
+
+
+def _efficient(jobs: pd.DataFrame) -> "pd.Series[bool]":
+    """Jobs that no other of their spec matches in forms, SEM, items used and overlap, and beats in one of them."""
+    found = pd.Series(False, jobs.index)
+    for _, own in jobs[jobs["state"].isin(SOUND) & jobs["sem"].notna()].groupby("spec"):
+        costs = own[["forms", "sem", "items_used", "most_overlap"]].fillna(0).to_numpy(float) * [-1, 1, 1, 1]
+        found[own.index] = [len(own) > 1 and not ((costs <= c).all(1) & (costs < c).any(1)).any() for c in costs]
+    return found
+
+
+def _chart(title: str, jobs: pd.DataFrame, x: str, y: str, across: str) -> dict[str, Any] | None:
+    """Along a varied setting, the jobs that agree in all others are joined."""
+    names, own = jobs[x].unique().tolist() if x.startswith("vary ") else [], jobs.dropna(subset=[x, y])
+    if len(own) < 2 or (names and own[y].nunique() < 2):
+        return None
+    at = np.array([names.index(value) for value in own[x]] if names else own[x], dtype=float)
+    dots = chart.dots(at, own[y].to_numpy(float), [name if len(name) < 14 else f"{name[:12]}…" for name in names])
+    points = own.assign(x=dots.x, y=dots.y, value=own[y])
+    lines = {
+        name: " ".join(f"{a},{b}" for a, b in zip(part["x"], part["y"], strict=True))
+        for name, part in (points.groupby("series", sort=False) if names else ())
+    }
+    shown = points[["x", "y", "value", "title", "series", "state", "report"]].to_dict("records")
+    return {
+        "title": title,
+        "across": across,
+        "up": "" if names else "SEM",
+        "axes": dots,
+        "lines": lines,
+        "points": shown,
+    }
