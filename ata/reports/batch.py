@@ -66,9 +66,12 @@ def page(jobs: pd.DataFrame) -> str:
     keys = ["spec"] * (jobs["spec"].nunique() > 1 or not varied) + varied
     across = next((key for key in varied if jobs[key].nunique() > 1), None)
     others = [key for key in keys if key != across and jobs[key].nunique() > 1] if across else []
-    jobs = jobs.assign(series=_joined(jobs, others), title=_joined(jobs, keys), efficient=_efficient(jobs))
+    jobs = jobs.assign(series=_joined(jobs, others), title=_joined(jobs, keys))
     series = jobs["series"].unique().tolist()
-    charts = [_chart("Precision against bank use", jobs, "items_used", "sem", "items used")]
+    charts = [
+        _chart("SEM against bank use", jobs, "items_used", "sem", "items used"),
+        _chart("SEM against overlap", jobs, "most_overlap", "sem", "most items that two forms share"),
+    ]
     if across:
         charts += [_chart(title, jobs, across, key, across.removeprefix("vary ")) for key, title in _CHARTED.items()]
     return render(
@@ -90,19 +93,10 @@ def _joined(jobs: pd.DataFrame, keys: list[str]) -> list[str]:
     return [", ".join(own) for own in zip(*words, strict=True)] or [""] * len(jobs)
 
 
-def _efficient(jobs: pd.DataFrame) -> "pd.Series[bool]":
-    """Jobs that no other of their spec matches in forms, SEM, items used and overlap, and beats in one of them."""
-    found = pd.Series(False, jobs.index)
-    for _, own in jobs[jobs["state"].isin(SOUND) & jobs["sem"].notna()].groupby("spec"):
-        costs = own[["forms", "sem", "items_used", "most_overlap"]].fillna(0).to_numpy(float) * [-1, 1, 1, 1]
-        found[own.index] = [len(own) > 1 and not ((costs <= c).all(1) & (costs < c).any(1)).any() for c in costs]
-    return found
-
-
 def _chart(title: str, jobs: pd.DataFrame, x: str, y: str, across: str) -> dict[str, Any] | None:
     """Along a varied setting, the jobs that agree in all others are joined."""
     names, own = jobs[x].unique().tolist() if x.startswith("vary ") else [], jobs.dropna(subset=[x, y])
-    if len(own) < 2 or (names and own[y].nunique() < 2):
+    if len(own) < 2 or own[y if names else x].nunique() < 2:
         return None
     at = np.array([names.index(value) for value in own[x]] if names else own[x], dtype=float)
     dots = chart.dots(at, own[y].to_numpy(float), [name if len(name) < 14 else f"{name[:12]}…" for name in names])
@@ -115,7 +109,6 @@ def _chart(title: str, jobs: pd.DataFrame, x: str, y: str, across: str) -> dict[
     return {
         "title": title,
         "across": across,
-        "up": "" if names else "SEM",
         "axes": dots,
         "lines": lines,
         "points": shown,

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from ata.assembly import Options, assemble
 from ata.solvers import Stop
+from ata.studies.automated import from_shortlist
 from ata.studies.manual import Committee, known_by_hand
 from ata.studies.sets import cuts_of
 from ata.studies.settings import Condition, Design
@@ -144,13 +145,16 @@ class Programme:
         spec, file = self.job.spec.model_copy(update=changes), self.job.file
         return bind(spec, self.bank, spec.conventions(), file.place, file.files.read, further)
 
-    def _built(self, random: np.random.Generator, rules: Sequence[Rule]) -> list[Form]:
+    def _built(self, random: np.random.Generator, rules: Sequence[_Common]) -> list[Form]:
         """With no time limit, so that the forms do not depend on the machine."""
         problem = compile_problem(self._bound(rules))
-        found = assemble(problem, Options(gap=self.design.gap, seed=int(random.integers(2**31))), Stop())
-        if found.selection is None:
+        options, selection = Options(gap=self.design.gap, seed=int(random.integers(2**31))), None
+        if rules:
+            base = np.isin(np.arange(len(self.bank)), rules[0].rows)
+            selection = from_shortlist(problem, compile_problem(self._bound()), base, options)
+        if selection is None and (selection := assemble(problem, options, Stop()).selection) is None:
             raise InputError(
                 f"{self.job.file.place()}: no automated forms were found for a simulated bank; see that ata build "
                 "succeeds with room to spare, and try fewer anchors"
             )
-        return forms_of(problem, found.selection)
+        return forms_of(problem, selection)

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,12 @@ from ruamel.yaml import YAML
 
 import ata
 from ata.reports.comparison import lead
-from ata.studies.programme import Programme
+from ata.studies.automated import from_shortlist
+from ata.studies.programme import Programme, _Common
+from ata.studies.replication import replicate
 from ata.workflows.job import load
 from benchmarks.cases import Licensure
+from constraints.problem import compile_problem
 from tests.test_docs import snippets
 
 BANK = Licensure(400, 2, 40, seed=1).bank()
@@ -184,13 +188,65 @@ def test_forms_of_one_length_but_unequal_points_get_a_note(programme):
     assert "from 40 to 42 points" in " ".join(ata.compare(spec, programme[0], items=bank).summary.notes)
 
 
-def test_a_preequated_cut_that_is_not_the_issued_one_gets_a_note(programme, compared):
-    spec = SPEC | {"scoring": {"method": "eap", "prior": {"mean": 1.5, "sd": 0.6}}}
+@pytest.mark.parametrize("scoring", [{"method": "eap", "prior": {"mean": 2.5, "sd": 0.6}}, {"method": "wle"}])
+def test_cuts_are_carried_as_the_spec_scores_them(programme, compared, scoring):
+    spec = SPEC | {"scoring": scoring}
     found = ata.compare(spec, programme[0], items=BANK, responses=programme[1], pairs=[("1", "base")])
     issued = found.forms.query("set == 'Automated'")["raw_cut"].iloc[0]
-    carried = found.methods.query("equating == 'preequating'")["raw_cut"].iloc[0]
-    assert f"pass mark at {issued}, but preequating by expected scores at {carried}" in " ".join(found.summary.notes)
-    assert "preequating" not in " ".join(compared.summary.notes)
+    cuts = found.methods.groupby("equating")["raw_cut"]
+    assert cuts.first()["preequating"] == issued and (abs(cuts.median() - issued) <= 1).all()
+    assert scoring["method"] == "wle" or issued < compared.forms.query("set == 'Automated'")["raw_cut"].iloc[0] - 3
+
+
+def test_a_study_judges_the_cut_that_would_be_issued():
+    spec = SPEC | {"scoring": {"method": "eap", "prior": {"mean": 2.5, "sd": 0.6}}}
+    job, design, condition = load(spec, BANK), ata.Design(manual_forms=1), ata.Condition(bank_sample=0)
+    row = replicate(job, design, 0, (0, [condition]))[0].outcomes.query("method == 'preequating'").iloc[0]
+    forms = Programme(job, design, condition, np.random.default_rng(0).spawn(1)[0]).listed("Automated")
+    assert row["raw_cut"] == ata.check(spec, forms, items=BANK).summary.forms[0].raw_cuts["cut"]
+    assert abs(row["true_raw_cut"] - row["raw_cut"]) <= 1
+
+
+def test_a_study_goes_on_from_its_kept_replications_and_tells_of_missed_p_values(tmp_path, monkeypatch):
+    ran = []
+
+    def here(work, tasks, *_):
+        for task in tasks:
+            ran.append(task[0])
+            yield task, work(task)
+
+    def stop(done, _):
+        if done == 4:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("ata.studies.study.run_all", here)
+    monkeypatch.setattr("ata.studies.manual._SWAPS_TRIED", 0)
+    design, conditions = ata.Design(manual_forms=1), [ata.Condition(), ata.Condition(drift=0.5, shift=0.2)]
+    study = partial(ata.study, SPEC, design, replications=3, items=BANK)
+    with pytest.raises(KeyboardInterrupt):
+        study(conditions, resume=tmp_path, progress=stop)
+    resumed = study(conditions, resume=tmp_path)
+    assert ran == [0, 1, 2] and "could not be brought within the window" in resumed.summary.notes[-1]
+    alone = study(conditions[1:]).replications.drop(columns="condition")
+    second = resumed.replications.query("condition == 2").drop(columns="condition").reset_index(drop=True)
+    pd.testing.assert_frame_equal(second, alone, check_exact=True)
+    with pytest.raises(KeyboardInterrupt):
+        study(conditions, resume=tmp_path, progress=stop, items=BANK.iloc[:-1])
+    assert ran[6:] == [0, 1]
+
+
+def test_a_shortlist_gives_forms_within_the_gap_of_the_whole_bank_or_none():
+    spec = {"bank": {"model": "rasch"}, "forms": 2, "length": 20, "cut": 0.2}
+    job, base = load(spec, BANK), np.arange(len(BANK)) < 20
+    most = np.sort(job.bank.items.item_curves(0.2).information[0])[-40:].sum() / 2
+
+    def built(shared):
+        rule = _Common(rows=tuple(range(20)), count=shared, forms=("1",))
+        problem = compile_problem(load(spec, BANK, rules=[rule]).requirements)
+        found = from_shortlist(problem, compile_problem(job.requirements), base, ata.Options(gap=0.01))
+        return None if found is None else problem.objective(found)
+
+    assert built(2) >= 0.99 * most and built(20) is None
 
 
 def test_what_reading_the_responses_assumed_is_told(programme):
