@@ -67,6 +67,14 @@ def score_likelihoods(items: Items, theta: ArrayLike) -> tuple[Floats, Floats]:
 
 
 def score_distribution(items: Items, theta: ArrayLike) -> Floats:
-    """P(raw score | theta), indexed [score, theta]."""
-    likelihood, log_scale = score_likelihoods(items, theta)
-    return likelihood * np.exp(log_scale)[:, None]
+    """P(raw score | theta), indexed [score, theta]. Unscaled, the recursion is several times faster."""
+    p = np.ascontiguousarray(items.probabilities(theta).transpose(2, 0, 1))
+    found, length = np.zeros((int(items.points.sum()) + 1, p.shape[2])), 1
+    found[0] = 1.0
+    for own, weight, top in zip(p, items.weight.tolist(), items.top_category.tolist(), strict=True):
+        gains = own[1 : top + 1, None] * found[:length]
+        found[:length] *= own[0]
+        for k, gain in enumerate(gains, 1):
+            found[k * weight : k * weight + length] += gain
+        length += top * weight
+    return found

@@ -11,7 +11,6 @@ from scipy.sparse import csr_array
 from ata.files.folder import FORMS, SUMMARY
 from ata.workflows.result import Diagnosis
 from constraints.bank import Role
-from constraints.blueprint.blueprint import MAX_FORMS
 
 _COPIED = ("status", "stopped_by", "cut_short", "goal", "minimised", "objective", "bound", "gap", "seconds")
 
@@ -19,15 +18,18 @@ _COPIED = ("status", "stopped_by", "cut_short", "goal", "minimised", "objective"
 def figures(folder: Path) -> dict[str, Any]:
     """Each is that of the worst form, at the worst cut unless one is named."""
     summary = json.loads((folder / SUMMARY).read_bytes())
-    forms, bank = summary.get("forms") or [], summary["bank"]
+    forms, many, bank = summary["forms"], summary.get("uniform"), summary["bank"]
     found = {key: summary.get(key) for key in _COPIED} | {"notes": " ".join(summary.get("notes", ()))}
     if diagnosis := summary.get("diagnosis"):
         sections = Diagnosis.model_validate(diagnosis).sections()
         found["cause"] = "\n".join(line for heading, lines in sections for line in (heading, *lines))
-    if not forms:
+    if not (forms or many):
         return found
-    found |= {"forms": len(forms), "length": max(form["items"] for form in forms)}
     found |= {"items_used": bank["used"], "bank_used": bank["used"] / bank["eligible"]}
+    if not forms:  # under forms: max they are too many to list
+        found |= {"most_overlap": many["overlap"]["highest"], "mean_overlap": many["overlap"]["mean"]}
+        return found | {"forms": many["forms"], "most_uses": round(many["exposure"]["highest"] * many["forms"])}
+    found |= {"forms": len(forms), "length": max(form["items"] for form in forms)}
     for key in ("accuracy", "consistency", "reliability"):
         found[key] = min((form[key] for form in forms if form.get(key) is not None), default=None)
     for key, worst in (("information", "min"), ("sem", "max")):
@@ -35,7 +37,7 @@ def figures(folder: Path) -> dict[str, Any]:
         if not by_cut.empty:
             each = by_cut.agg(worst)
             found |= {key: each.agg(worst)} | {f"{key} at {cut}": each[cut] for cut in each.index if len(each) > 1}
-    return found | (_overlap(folder) if len(forms) <= MAX_FORMS else {})
+    return found | _overlap(folder)
 
 
 def _overlap(folder: Path) -> dict[str, Any]:

@@ -100,7 +100,7 @@ def _build(job: Planned, snapshot: Snapshot, folder: Path) -> tuple[dict[str, An
     write_new(folder / SPEC, job.variant.encode())
     summary = json.loads((folder / SUMMARY).read_bytes())
     if summary["stopped_by"] == "interrupt":
-        raise InputError("its worker was interrupted")
+        raise InputError("its worker was interrupted", *summary["notes"])
     summary["inputs"]["spec"]["path"] = SPEC  # wherever the folder is moved to
     write_new(folder / SUMMARY, json.dumps(summary, indent=2, ensure_ascii=False).encode(), force=True)
     return figures(folder), {path: sha256(snapshot.files[path]) for path in snapshot.read - {job.folder / SPEC}}

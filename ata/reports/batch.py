@@ -42,6 +42,7 @@ _STATES = {
     "waiting": "not yet run",
 }
 _CHARTED = {
+    "forms": "Forms",
     "sem": "SEM at the cut",
     "accuracy": "Decision accuracy",
     "items_used": "Items used",
@@ -72,8 +73,9 @@ def page(jobs: pd.DataFrame) -> str:
         _chart("SEM against bank use", jobs, "items_used", "sem", "items used"),
         _chart("SEM against overlap", jobs, "most_overlap", "sem", "most items that two forms share"),
     ]
-    if across:
-        charts += [_chart(title, jobs, across, key, across.removeprefix("vary ")) for key, title in _CHARTED.items()]
+    if across:  # a figure that is itself varied needs no chart
+        shown = {key: title for key, title in _CHARTED.items() if f"vary {key}" not in varied}
+        charts += [_chart(title, jobs, across, key, across.removeprefix("vary ")) for key, title in shown.items()]
     return render(
         "batch.html",
         headline=headline(jobs),

@@ -7,7 +7,7 @@ import pytest
 
 from equating import Conventions, Items, Population, score_table
 from equating.calibration import calibrate
-from equating.comparison import Administration, Truth, bank_errors, carried_cut, cross, error_summary
+from equating.comparison import Administration, Truth, bank_errors, carried_cut, cross, error_summary, with_screen_error
 from equating.linking import Form
 from equating.responses import Responses, simulate
 
@@ -69,3 +69,24 @@ def test_summaries_recover_known_errors_and_their_monte_carlo_errors():
         values = np.array([own[name] for own in studies])
         assert values.mean() == pytest.approx(right, abs=0.01)
         assert np.mean([own[f"{name}_mcse"] for own in studies]) == pytest.approx(values.std(), rel=0.12)
+
+
+def test_the_se_covers_the_error_that_the_screen_adds():
+    """Against a screen of its own, run on normal displacements with the calibrations' variances."""
+    new, base, random = given(NEW, 0, 200, 1), given(BASE, 0, 200, 2), np.random.default_rng(0)
+    sd = np.hypot(new.own.form.errors.se[:20].max(axis=1), base.own.form.errors.se[20:].max(axis=1))
+    sd = np.sqrt(sd**2 - 2 / 200)  # without the error in each scale's origin, which moves all anchors alike
+    screened, as_given = [], []
+    for displacement in random.normal(0, sd, (3000, 20)):
+        kept = np.arange(20)
+        while (far := abs(displacement[kept] - displacement[kept].mean())).max() > 0.3:
+            kept = np.delete(kept, far.argmax())
+        screened.append(displacement[kept].mean())
+        as_given.append((sd[kept] ** 2).sum() / len(kept) ** 2)
+    plain = cross(new, base)
+    wide = with_screen_error(plain, base.own.form.items, 0.3)
+    curves = base.own.form.items.curves(np.linspace(-2, 2, 41))
+    rise = np.interp(plain.methods[1].equivalent[20], curves.expected, curves.gradient)
+    added = np.sqrt(wide.methods[1].se[20] ** 2 - plain.methods[1].se[20] ** 2)
+    assert added == pytest.approx(rise * np.sqrt(np.var(screened) - np.mean(as_given)), rel=0.2)
+    assert with_screen_error(plain, base.own.form.items, 9).methods[1].se == pytest.approx(plain.methods[1].se)
