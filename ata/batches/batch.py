@@ -88,7 +88,7 @@ class _Ledger:
     def write(self) -> pd.DataFrame:
         started, table = time.monotonic(), pd.DataFrame(self.rows.values())
         varied = [f"vary {key}" for key in self.keys]
-        by_cut = sorted(name for name in table if " at " in name and name not in varied)
+        by_cut = sorted(name for name in table.columns if " at " in name and name not in varied)
         table = table.reindex(columns=["job", "spec", *varied, *COLUMNS, *by_cut])
         write_index(table, self.out)
         self.due = time.monotonic() + max(_REFRESH, 20 * (time.monotonic() - started))

@@ -63,7 +63,7 @@ def headline(jobs: pd.DataFrame) -> str:
 
 
 def page(jobs: pd.DataFrame) -> str:
-    varied = [name for name in jobs if name.startswith("vary ")]
+    varied = [name for name in jobs.columns if name.startswith("vary ")]
     keys = ["spec"] * (jobs["spec"].nunique() > 1 or not varied) + varied
     across = next((key for key in varied if jobs[key].nunique() > 1), None)
     others = [key for key in keys if key != across and jobs[key].nunique() > 1] if across else []
