@@ -20,9 +20,11 @@ from ata.batches.plan import plan
 from ata.spec import read_spec
 from ata.workers import Lost, Workers, run_all
 from tests.cluster import ROOT, until
-from tests.samples import BANK, SPEC
+from tests.samples import BANK
+from tests.samples import SPEC as SAMPLE
 from tests.test_docs import snippets
 
+SPEC = SAMPLE + "parallel: {expected_score: {within: 4}}\n"  # which spares the search for curves that coincide
 GRID = {"reuse.max_uses": [1, 2]}
 FIRST, SECOND = "exam_reuse.max_uses-1", "exam_reuse.max_uses-2"
 
@@ -30,7 +32,7 @@ FIRST, SECOND = "exam_reuse.max_uses-1", "exam_reuse.max_uses-2"
 @pytest.fixture
 def exam(project, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return project().rename(tmp_path / "exam.yaml")
+    return project(SPEC).rename(tmp_path / "exam.yaml")
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ import pytest
 import ata
 from ata.batches.job import Inputs
 from ata.workers import Workers, run_all
+from tests.ata.test_batch import SPEC
 from tests.ata.test_studies import BANK as STUDY_BANK
 from tests.ata.test_studies import SPEC as STUDY
 from tests.cluster import ROOT, cluster, until
@@ -30,7 +31,7 @@ def test_with_a_worker_killed_and_no_shared_files_the_results_are_the_local_ones
 ):
     from distributed import Client
 
-    spec = project()
+    spec = project(SPEC)
     study = {"design": ata.Design(manual_forms=1), "replications": 3, "items": STUDY_BANK}
     local = ata.batch(spec, tmp_path / "local", SEEDS, workers=1).jobs
     gather, victim = Inputs.of, running.processes["two"].pid
