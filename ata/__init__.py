@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ata.assembly import Options
+    from ata.batches.batch import Batch, batch
     from ata.files.formats import Origin
     from ata.reports import write
     from ata.reports.calibration import write_calibration
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BaseTable",
+    "Batch",
     "CalibrationResult",
     "Comparison",
     "Condition",
@@ -60,6 +62,7 @@ __all__ = [
     "Result",
     "Study",
     "angoff",
+    "batch",
     "build",
     "calibrate",
     "check",
@@ -95,6 +98,7 @@ __all__ = [
 # Each name is imported on first use, so that `ata --help` and `ata table` do not wait for the solvers.
 _HOMES = {
     "BaseTable": "ata.workflows.linking.equate",
+    "Batch": "ata.batches.batch",
     "CalibrationResult": "ata.workflows.calibration.result",
     "Comparison": "ata.studies.compare",
     "Condition": "ata.studies.settings",
@@ -110,6 +114,7 @@ _HOMES = {
     "Result": "ata.workflows.result",
     "Study": "ata.studies.study",
     "angoff": "ata.workflows.standards.methods",
+    "batch": "ata.batches.batch",
     "build": "ata.workflows.build",
     "calibrate": "ata.workflows.calibration.calibrate",
     "check": "ata.workflows.check",
