@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, diags_array, hstack
 
 from ata.assembly.pooling import pool
 from ata.solvers import Milp, Stop
-from ata.solvers.lp import relax
+from ata.solvers.lp import relax, untied
 from constraints.problem import Problem
 from equating.base import Floats, Mask
 
@@ -57,5 +57,5 @@ def _cheapest(milp: Milp, columns: csr_array, prices: Floats, stop: Stop) -> Flo
         upper=np.pad(milp.upper, (0, len(prices)), constant_values=_PLENTY),
         gain=np.append(0 * milp.gain, -prices),
     )
-    relaxation = relax(extended, stop)
+    relaxation = relax(untied(extended), stop)
     return relaxation.values if np.isfinite(relaxation.bound) else None

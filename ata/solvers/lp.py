@@ -38,11 +38,21 @@ def relax(milp: Milp, stop: Stop, first_order: bool = False) -> Relaxation:
     )
     price = 1 / abs(milp.matrix).max(axis=1).toarray().clip(1e-3)
     gain = np.concatenate([np.zeros(columns), -price, -price])
-    if solved := optimise(replace(milp, matrix=elastic, lower=lower, upper=upper, gain=gain), stop):
-        proof = _certify(milp, np.zeros(columns), solved[0][:columns], solved[1])
-        margin = 100 * TOLERANCE * (1 + abs(proof.duals).sum())
-        return proof._replace(bound=-np.inf if proof.bound < -margin else np.inf)
-    return Relaxation(np.inf, milp.lower, milp.gain, np.zeros(rows))
+    missing = replace(milp, matrix=elastic, lower=lower, upper=upper, gain=gain)
+    proof = Relaxation(np.inf, milp.lower, milp.gain, np.zeros(rows))
+    for model in (untied(missing), missing):  # the noise may hide a narrow miss
+        if solved := optimise(model, stop):
+            proof = _certify(milp, np.zeros(columns), solved[0][:columns], solved[1])
+            if proof.bound < -100 * TOLERANCE * (1 + abs(proof.duals).sum()):
+                return proof._replace(bound=-np.inf)
+    return proof._replace(bound=np.inf)
+
+
+def untied(milp: Milp) -> Milp:
+    """With a little noise in its costs. Where most are 0, the simplex method would pivot on the columns one by one."""
+    noise = 1e-5 * np.random.default_rng(0).random(len(milp.gain))
+    units = np.arange(len(noise)) < len(milp.unit)
+    return replace(milp, gain=np.where(units, milp.gain + noise - 5e-6, milp.gain * (1 + noise)))
 
 
 def _pdlp(milp: Milp, stop: Stop) -> tuple[Floats, Floats] | None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, PositiveFloat, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from ata.files.formats import Origin
 from constraints.bank import BankSettings
@@ -13,6 +13,7 @@ from constraints.blueprint.limits import Names, Theta
 from equating import Conventions, InputError, Metric, Population, Scale
 from equating.base import Settings
 from equating.scoring import Grid
+from equating.scoring.scale import ScaleKeys
 
 
 class BankSource(BankSettings, Origin):
@@ -35,17 +36,6 @@ class Sheet(Settings):
         return {"file": str(value)} if isinstance(value, str | Path) else value
 
 
-class ScaleSpec(Settings):
-    """A `Scale` whose points may name cuts."""
-
-    slope: PositiveFloat | None = None
-    intercept: float | None = None
-    through: tuple[tuple[Theta, float], ...] = ()
-    lowest: int | None = None
-    highest: int | None = None
-    pin_ends: bool = False
-
-
 class BaseFormSpec(Settings):
     """An earlier form, whose raw-to-scale table is the scale."""
 
@@ -64,7 +54,7 @@ class Spec(Blueprint):
     blueprint: Sheet | None = None  # its rows join the rules
     scale_id: str | None = None
     population: Population | None = None
-    scale: ScaleSpec | None = None
+    scale: ScaleKeys[Theta] | None = None  # its points may name cuts
     base_form: BaseFormSpec | None = None
     scoring: Scoring = Scoring()
 

@@ -67,17 +67,17 @@ class Bounded(Rule):
                     raise ValueError(f"{label} has a minimum of {low:g} above its maximum of {high:g}")
                 if low is None and high is None:
                     raise ValueError(f"{label} has no limit; give a number or [min, max]")
-        if any(len(cell) != len(self.by) for cell in self._stated):
+        if any(len(cell) != len(self.by) for cell in self.by_cell):
             raise ValueError("bounds needs one level for each column in by, as in {Care: {Recall: 3}}")
         return self
 
     @property
-    def _stated(self) -> dict[Cell, tuple[float | None, float | None]]:
+    def by_cell(self) -> dict[Cell, tuple[float | None, float | None]]:
         return {tuple(key.split(_NESTED)): limits for key, limits in (self.bounds or {}).items()}
 
     def counts(self, context: Context, needs_items: bool = False, among: Mask | bool = True) -> Limits:
         """The limits, applied to the count of selected items."""
-        table, problems, stated = context.bank.table, Problems(), self._stated
+        table, problems, stated = context.bank.table, Problems(), self.by_cell
         selected = np.zeros(len(table), dtype=bool)
         with problems.at():
             selected = context.selected(self.where) & among

@@ -16,7 +16,7 @@ from equating.linking import Anchors, Form, Link, Linking, Screen, Screened, anc
 from equating.linking.screening import screen_anchors
 from equating.methods import Equating, Synthetic
 from equating.models import Items
-from equating.scoring import RAW_CUT_WINDOWS, Conventions
+from equating.scoring import Conventions
 
 LINKINGS = (
     Linking(method="mean-mean"),
@@ -112,7 +112,7 @@ def _method(linking: str, name: str, equating: Equating) -> Method:
 def carried_cut(raw: Ints, equivalent: Floats, base_score: float, conventions: Conventions) -> int:
     """The new form's raw cut, given the base form's unrounded score at the cut. It is rounded only once."""
     place = np.interp(base_score, equivalent, np.arange(len(raw)))
-    return int(raw[math.ceil(place - RAW_CUT_WINDOWS[conventions.raw_cut][1] - TOLERANCE)])
+    return int(raw[conventions.whole_cut(place)])
 
 
 def differences(of_candidates: Floats) -> dict[str, float]:

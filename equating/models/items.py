@@ -19,6 +19,7 @@ from numpy.typing import ArrayLike
 from equating.base import Floats, Ints, Mask
 
 SLOPE, GUESSING, STEPS = 0, 1, slice(2, None)
+_AT_ONCE = 16_000  # thetas times steps, so that the arrays stay in the cache
 
 
 class Curves(NamedTuple):
@@ -169,8 +170,10 @@ class Items:
         """The test characteristic curve, its derivative, and the test information."""
         at = np.atleast_1d(np.asarray(theta, dtype=float))
         result = np.zeros((3, len(at)))
-        for _, curves in self._family_curves(at):
-            result += [curve.sum(axis=1) for curve in curves]
+        step = max(_AT_ONCE // max(self.steps.size, 1), 1)
+        for part in (slice(start, start + step) for start in range(0, len(at), step)):
+            for _, curves in self._family_curves(at[part]):
+                result[:, part] += [curve.sum(axis=1) for curve in curves]
         return Curves(*result)
 
     def _family_curves(self, theta: Floats) -> Iterator[tuple[Mask, Curves]]:

@@ -2,9 +2,11 @@
 
 from typing import Literal, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
-from equating.base import Settings
+from equating.base import TOLERANCE, Ints, Settings
 from equating.distributions import Population
 
 # Where each policy leaves (expected score at the cut) - (raw cut). The open end is drawn in a little.
@@ -41,3 +43,7 @@ class Conventions(Settings):
         if self.method != "eap" and (self.quadrature or self.prior != Population()):
             raise ValueError("prior and quadrature apply only to the method eap")
         return self
+
+    def whole_cut(self, exact: ArrayLike) -> Ints:
+        """The raw cut that the policy gives for the exact score at the cut."""
+        return np.asarray(np.ceil(np.asarray(exact) - RAW_CUT_WINDOWS[self.raw_cut][1] - TOLERANCE), dtype=int)

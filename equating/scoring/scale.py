@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Self
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,15 +16,22 @@ def half_up(scores: Floats) -> Ints:
     return np.floor(scores + 0.5 + TOLERANCE).astype(int)
 
 
-class Scale(Settings):
+At = TypeVar("At")
+
+
+class ScaleKeys(Settings, Generic[At]):
     """A line (`slope`, `intercept`), or straight pieces `through` (theta, score) points."""
 
     slope: PositiveFloat | None = None
     intercept: float | None = None
-    through: tuple[tuple[float, float], ...] = ()
+    through: tuple[tuple[At, float], ...] = ()
     lowest: int | None = None
     highest: int | None = None
     pin_ends: bool = False  # zero reports `lowest`, and a perfect score `highest`
+
+
+class Scale(ScaleKeys[float]):
+    """The keys, with every point at a theta."""
 
     @model_validator(mode="after")
     def _is_one_rising_line(self) -> Self:

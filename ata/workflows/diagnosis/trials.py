@@ -133,7 +133,7 @@ class Trials:
     def _place(self, term: Term) -> str:
         """The label's own line, if it has one. A rule's labels are in the order of its bounds."""
         place, rule = self.job.file.place, self.rule_of(term)
-        cells = list(rule._stated) if isinstance(rule, Bounded) else []
+        cells = list(rule.by_cell) if isinstance(rule, Bounded) else []
         own = (*term.keys, "bounds", *cells[term.label]) if cells and term.label is not None else term.keys
         return place.places.get(own) or place(*term.keys)
 

@@ -14,8 +14,7 @@ from constraints.bank import Form
 from constraints.order import Orderer
 from constraints.problem import compile_problem, forms_of, selection_of
 from equating import InputError
-from equating.base import TOLERANCE, Floats, Ints, Mask
-from equating.scoring import RAW_CUT_WINDOWS
+from equating.base import Ints, Mask
 
 _LISTED = 10
 
@@ -65,15 +64,14 @@ class Choices:
         room = Room(self.problem, self.selection, block, barred)
         units, penalty, objective = room.single_swaps(unit)
         requirements, items = self.job.requirements, self.problem.units.items
+        raw_cut = self.scoring.table.whole_cut  # exact for the method tcc with no weights, and otherwise near
         moves, information, disorder = np.zeros((3, len(units)))
         for f in np.flatnonzero(self.problem.form_blocks[:, block]).tolist():
             [now] = forms_of(self.problem, self.selection, [f])
             for cut in requirements.plans[f].thetas.cuts.values():
                 expected, _, informs = (curve[0] for curve in self.job.bank.items.item_curves(cut))
                 was = expected[now.scored].sum()
-                moves += abs(
-                    self._raw_cut(was + items[units] @ expected - items[[unit]] @ expected) - self._raw_cut(was)
-                )
+                moves += abs(raw_cut(was + items[units] @ expected - items[[unit]] @ expected) - raw_cut(was))
                 information += items[units] @ informs
             if self.problem.units.size[unit] == 1 and (self.problem.units.size[units] == 1).all():
                 disorder += self.orderer.upset(self.forms[f], int(items[[unit]].indices[0]), items[units].indices)
@@ -94,7 +92,7 @@ class Choices:
                 "information": information[0],
                 "information_change": information[0] - had[0],
                 "expected_score_change": expected[0] - was[0],
-                "raw_cut": int(self._raw_cut(expected)[0])
+                "raw_cut": int(scoring.table.whole_cut(expected)[0])
                 if plain
                 else form_table(bank.items, now, cuts, scoring).raw_cuts[name],
             }
@@ -107,10 +105,6 @@ class Choices:
         if room.outside(np.zeros(1))[: len(rejection)][~rejection].any():
             raise InputError("the form has other faults than this item; mend them first, and then use --with")
         raise InputError(f"item {by!r} is not a valid replacement; --list shows the best of those that are")
-
-    def _raw_cut(self, expected: Floats) -> Floats:
-        """From the expected score at the cut: exact for the method tcc with no weights, and otherwise near."""
-        return np.ceil(expected - RAW_CUT_WINDOWS[self.job.requirements.conventions.raw_cut][1] - TOLERANCE)
 
     def _units(self, ids: Sequence[str]) -> Mask:
         return np.asarray(self.problem.units.items @ self.job.bank.table.among("item_id", ids) > 0)
