@@ -132,7 +132,7 @@ class _Mixture:
             case "target_sum":
                 spec["objective"] = {"target_sum": {"seconds": 62 * length, "words": 85 * length}}
             case "match":
-                self.files["model.csv"] = self.bank[["item_id"]].sample(length, random_state=self.number)
+                self.files["model.csv"] = self.bank.query("status != 'new'")[["item_id"]].sample(length, random_state=0)
                 spec["objective"] = {"match": "model.csv"}
             case "shortest":
                 spec |= {"objective": "shortest", "length": [length // 2, 2 * length]}

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, hstack
+from scipy.sparse import csr_array, diags_array
 
 from ata.assembly.pooling import pool
 from ata.solvers import Milp, Stop
@@ -25,7 +25,7 @@ def loosening(problem: Problem, price: Floats, supply: float, stop: Stop) -> tup
     prices = np.append(price, np.inf)[milp.origin]
     rows = np.flatnonzero(np.isfinite(prices))
     slack = diags_array(scopes, format="csc", dtype=float)[:, rows]
-    values = _cheapest(milp, hstack([slack, -slack]), np.tile(prices[rows], 2), stop)
+    values = _cheapest(milp([slack, -slack]), np.tile(prices[rows], 2), stop)
     if values is None:
         return None
     moved = np.zeros((2, len(problem.rows)))
@@ -50,12 +50,6 @@ def _scarcer(milp: Milp, supply: float) -> Milp:
 
 
 def _cheapest(milp: Milp, columns: csr_array, prices: Floats, stop: Stop) -> Floats | None:
-    extended = replace(
-        milp,
-        matrix=csr_array(hstack([milp.matrix, columns])),
-        lower=np.pad(milp.lower, (0, len(prices))),
-        upper=np.pad(milp.upper, (0, len(prices)), constant_values=_PLENTY),
-        gain=np.append(0 * milp.gain, -prices),
-    )
+    extended = replace(milp, gain=0 * milp.gain).with_columns(columns, _PLENTY, -prices)
     relaxation = relax(untied(extended), stop)
     return relaxation.values if np.isfinite(relaxation.bound) else None

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from math import comb
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array, eye_array, hstack
 
 from ata.solvers import Milp, formulate
 from constraints.problem import Problem, Rows
-from equating.base import Floats, Ints
+from equating.base import Floats, Ints, Mask
 
 _LEVELS = 6  # uses of one unit whose overlap is counted exactly; further uses are undercounted
 
@@ -47,11 +47,14 @@ def pool(problem: Problem, count_overlap: bool = False) -> Pooled:
     pools = np.array(problem.blocks)[first]
     upper = np.minimum([problem.pools[p].max_uses for p in pools], np.bincount(classes)[:, None])
     source: Ints = np.arange(len(first))
-    if count_overlap:
-        rows, upper, source = _with_overlap(problem, classes, rows, upper)
+    limited, allowed = _overlap_allowance(problem, classes)
+    if by_level := count_overlap and len(limited) == 1:
+        rows, upper, source = _by_level(problem, limited[0], allowed, rows, upper)
         copies = np.append(copies, 1)
     summed = replace(problem, blocks=tuple(pools[source].tolist()), forms=(), rows=rows, overlap=None)
-    milp = _tightened(formulate(summed, upper, copies=copies), count_overlap)
+    milp = _tightened(formulate(summed, upper, copies=copies), by_level)
+    if count_overlap and len(limited) > 1:
+        milp = _with_sharing(problem, milp, np.isin(milp.block, limited), allowed)
     return Pooled(milp, classes, scope_classes, source[milp.block], len(problem.units))
 
 
@@ -74,27 +77,38 @@ def _tightened(milp: Milp, by_level: bool) -> Milp:
 def overlap_may_bind(problem: Problem, pooled: Pooled, uses: Floats) -> bool:
     """Whether these uses [class, unit] force more pairs of blocks to share than the limit allows."""
     limited, allowed = _overlap_allowance(problem, pooled.classes)
-    return bool((uses[limited] * (uses[limited] - 1) / 2 * problem.units.size).sum() > allowed * 0.98)
+    total = uses[limited].sum(axis=0)
+    return bool((total * (total - 1) / 2 * problem.units.size).sum() > allowed * 0.98)
 
 
 def _overlap_allowance(problem: Problem, classes: Ints) -> tuple[Ints, float]:
-    """The classes under the overlap limit, and the items that all pairs within a class may share in total."""
+    """The classes under the overlap limit, and the items that all pairs of their blocks may share in total."""
     if not problem.overlap:
         return np.zeros(0, dtype=int), np.inf
-    limited, sizes = np.unique(classes[list(problem.overlap.blocks)], return_counts=True)
-    return limited, problem.overlap.limit * sum(comb(size, 2) for size in sizes.tolist())
+    blocks = problem.overlap.blocks
+    return np.unique(classes[list(blocks)]), problem.overlap.limit * comb(len(blocks), 2)
 
 
-def _with_overlap(problem: Problem, classes: Ints, rows: Rows, upper: Ints) -> tuple[Rows, Ints, Ints]:
+def _by_level(problem: Problem, limited: int, allowed: float, rows: Rows, upper: Ints) -> tuple[Rows, Ints, Ints]:
     """Split uses into levels: a unit's second use adds one sharing pair, its third two more, and so on."""
-    limited, allowed = _overlap_allowance(problem, classes)
-    levels = [(c, k) for c in range(len(upper)) for k in range(min(upper[c].max(), _LEVELS) if c in limited else 1)]
+    levels = [(c, k) for c in range(len(upper)) for k in range(min(upper[c].max(), _LEVELS) if c == limited else 1)]
     source, level = np.array(levels).T
     last = np.append(source[1:] != source[:-1], True)
     upper = (upper[source] - level[:, None]).clip(0, np.where(last, upper.max(), 1)[:, None])
     rows = replace(rows, scopes=np.vstack([rows.scopes[:, source], level]), holds=np.pad(rows.holds, ((0, 1), (0, 0))))
     last = np.arange(len(rows.scopes))[:, None] == len(rows.scopes) - 1
     return rows.plus("overlap of two forms", csr_array(problem.units.size[None]), last, allowed), upper, source
+
+
+def _with_sharing(problem: Problem, milp: Milp, limited: Mask, allowed: float) -> Milp:
+    """The same across classes, where it takes rows: a unit's pairs are its uses past 1, those past 2, and so on."""
+    column, size = np.flatnonzero(limited), problem.units.size
+    uses = csr_array((np.ones(len(column)), (milp.unit[column], column)), shape=(len(size), len(milp.gain)))
+    most = np.minimum(uses @ milp.upper, np.max([each.max_uses for each in problem.pools], axis=0)) * (size > 0)
+    level, unit = np.nonzero(np.arange(1, _LEVELS)[:, None] < most)
+    wider = milp.with_columns(csr_array((len(milp.low), len(unit))), most[unit], np.zeros(len(unit)))
+    wider = wider.with_rows(csr_array(hstack([uses[unit], -eye_array(len(unit))])), level + 1.0)
+    return wider.with_rows(np.append(0 * milp.gain, size[unit]), allowed, len(problem.rows))
 
 
 def _symmetry(problem: Problem) -> tuple[Ints, Ints]:

@@ -31,14 +31,9 @@ def relax(milp: Milp, stop: Stop, first_order: bool = False) -> Relaxation:
     if solved := (first_order and _pdlp(milp, stop)) or optimise(milp, stop):
         return _certify(milp, milp.gain, *solved)
     # Let every row be missed at a price. Duals that bound "nothing missed" below zero are Farkas's proof.
-    elastic = hstack([milp.matrix, eye_array(rows), -eye_array(rows)])
-    lower, upper = (
-        np.pad(milp.lower, (0, 2 * rows)),
-        np.pad(milp.upper, (0, 2 * rows), constant_values=np.inf),
-    )
     price = 1 / abs(milp.matrix).max(axis=1).toarray().clip(1e-3)
-    gain = np.concatenate([np.zeros(columns), -price, -price])
-    missing = replace(milp, matrix=elastic, lower=lower, upper=upper, gain=gain)
+    elastic = hstack([eye_array(rows), -eye_array(rows)])
+    missing = replace(milp, gain=np.zeros(columns)).with_columns(elastic, np.inf, -np.tile(price, 2))
     proof = Relaxation(np.inf, milp.lower, milp.gain, np.zeros(rows))
     for model in (untied(missing), missing):  # the noise may hide a narrow miss
         if solved := optimise(model, stop):

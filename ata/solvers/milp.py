@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import coo_array, csr_array, vstack
+from scipy.sparse import coo_array, csr_array, hstack, vstack
 
 from constraints.problem import Problem
 from equating.base import TOLERANCE, Floats, Ints, Mask
@@ -103,14 +103,25 @@ class Milp:
         cut = np.pad(np.where(chosen, 1.0, -1.0), (0, len(self.gain) - len(chosen)))
         return self.with_rows(cut, chosen.sum() - 1)
 
-    def with_rows(self, coefficients: csr_array | Floats, high: float, origin: Ints | int = -1) -> "Milp":
+    def with_columns(self, coefficients: csr_array, upper: Floats | float, gain: Floats) -> "Milp":
+        """With further continuous columns, from 0 to `upper`."""
+        return replace(
+            self,
+            matrix=csr_array(hstack([self.matrix, coefficients])),
+            lower=np.pad(self.lower, (0, len(gain))),
+            upper=np.append(self.upper, np.broadcast_to(upper, len(gain))),
+            gain=np.append(self.gain, gain),
+            integer=np.pad(self.integer, (0, len(gain))),
+        )
+
+    def with_rows(self, coefficients: csr_array | Floats, high: Floats | float, origin: Ints | int = -1) -> "Milp":
         rows = csr_array(coefficients if isinstance(coefficients, csr_array) else coefficients[None])
         added = (0, rows.shape[0])
         return replace(
             self,
             matrix=csr_array(vstack([self.matrix, rows])),
             low=np.pad(self.low, added, constant_values=-np.inf),
-            high=np.pad(self.high, added, constant_values=high),
+            high=np.append(self.high, np.broadcast_to(high, added[1])),
             origin=np.append(self.origin, np.broadcast_to(origin, added[1])),
             scope=np.pad(self.scope, added, constant_values=-1),
         )

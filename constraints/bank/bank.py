@@ -69,10 +69,6 @@ class Bank:
         return self.settings.model != NO_MODEL
 
     @property
-    def models(self) -> Texts:
-        return _models(self.table, self.settings)
-
-    @property
     def scale_id(self) -> str | None:
         return str(self.table.text("scale_id")[self.scored][0]) if self.table.find("scale_id") else None
 

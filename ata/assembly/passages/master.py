@@ -15,9 +15,10 @@ from ata.solvers.lp import optimise
 from ata.solvers.milp import PRECISION
 from equating.base import Floats, Ints, Mask
 
-_LISTINGS, _LISTED, _LISTING_WORK = 16, 1500, 150_000_000
+_LISTINGS, _LISTED, _LISTING_WORK = 16, 1500, 120_000_000
 _SOLVES = 40  # combinations rated exactly after each solve of the master
 _MOST_SOLVED, _MOST_PLACES = 1000, 12
+_FEW = 100  # combinations: then all that beat the best forms are listed
 _COLUMNS = 1500  # of the master: the best at the last prices
 _PACKED, _PACKINGS = 300, 3
 
@@ -31,19 +32,24 @@ class Master:
         self.rating: Floats = np.zeros(0)
         self.solved: dict[bytes, Mask] = {}
         self.solves = 0
-        self.floor = max(record.value, record.bound - 0.1 * max(abs(record.bound), 1))
+        self.floor = max(record.value, record.bound - max(abs(record.bound) / 4, 2))
         self.reach = (record.bound - self.floor) / 5  # of a price, between two listings
         self.ceiling = record.bound  # where the worst form counts, no other need be worth more
 
     def tighten(self) -> None:
         """At any prices on passages, no forms are worth more than the best combination, net of what it pays."""
         record, capped, value = self.record, self.ratings.worst_counts, self.record.bound
+        depth = 1 / 3
         for _ in range(_LISTINGS if self.ratings.most <= _MOST_PLACES else 0):
-            highest = self._list(value - (value - self.floor) / (4 if len(self.rating) else 2))
+            highest = self._list(value - (value - self.floor) * depth)
             if not capped or highest < self.ceiling - PRECISION:
                 record.prove((self.ceiling if capped else highest) + PRECISION / 10)
-            if record.done or self.work <= 0 or not len(self.rating) or self.solves > _MOST_SOLVED:
+            if record.done or self.work <= 0 or self.solves > _MOST_SOLVED:
                 return
+            if len(self.rating) < _FEW and depth < 1:
+                depth = 1
+                continue
+            depth = 1 / 4
             value = self._settle(record.bound)
             if record.bound - value < (record.bound - self.floor) / 30:
                 return
@@ -58,7 +64,7 @@ class Master:
         self.ceiling = top
         for _ in range(2):
             if self.work > 0 and not record.done:
-                self._list((top + 3 * self.floor) / 4)
+                self._list(self.floor + (top - self.floor) / 4 * (len(self.rating) > 5 * _FEW))
                 self._settle(top)
         self._solve_best(_PACKED)
         usable = np.array([combination.tobytes() in self.solved for combination in self.combinations], dtype=bool)
@@ -110,12 +116,11 @@ class Master:
         best = np.argsort(-self._scores(), kind="stable")[:_COLUMNS]
         packing, passages = self._packing(best, self._capped()[best], 1), len(centre)
         slack = eye_array(passages + 1, passages)
-        gain = np.concatenate([packing.gain, centre - self.reach, -centre - self.reach])
-        matrix, free = hstack([packing.matrix, slack, -slack]), (np.zeros(len(gain)), np.full(len(gain), np.inf))
-        if not (solved := optimise(Milp.linear(matrix, (packing.low, packing.high), free, gain), self.record.stop)):
+        lp = packing.with_columns(hstack([slack, -slack]), np.inf, np.append(centre, -centre) - self.reach)
+        if not (solved := optimise(lp, self.record.stop)):
             return self.ceiling, 1.0
         self.prices = solved[1][:passages].clip(0)
-        return float(gain @ solved[0]), float(solved[0][: len(best)] @ (self.rating[best] < self.ceiling))
+        return float(lp.gain @ solved[0]), float(solved[0][: len(best)] @ (self.rating[best] < self.ceiling))
 
     def _pack(self, among: Ints, top: float) -> Ints:
         """A combination for each form; where the worst form counts, shortfalls weigh by their square."""

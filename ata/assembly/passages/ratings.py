@@ -69,7 +69,7 @@ class Ratings:
         self.fewest, self.most = (self._count(whole.only(~tying), way) for way in (-1, 1))
         self._form = replace(whole.only(own), gain=(milp.gain - item_prices - milp.matrix.T @ duals) * times)
         self._matrix, self._duals = self._form.matrix.toarray(), lp.duals[own]
-        self._penalty = 2 * max(abs(self._cut(self._duals)[-1]), 1) / abs(self._matrix).max(axis=1).clip(1e-9)
+        self._penalty = 50 * max(abs(self._cut(self._duals)[-1]), 1) / abs(self._matrix).max(axis=1).clip(1e-9)
         self.cuts: Floats = np.zeros((0, len(self._heads) + 1))
         self._add_first_cuts()
         self._free_cuts: Floats | None = None
