@@ -21,7 +21,9 @@ def declare(commands: Commands) -> None:
     build.add_argument("--exact", action="store_true", help="hand the whole MILP to the solver")
     build.add_argument("--time-limit", type=number, metavar="S", help="seconds for the whole command (default 120)")
     build.add_argument("--gap", type=number, metavar="G", help="stop within this share of the bound (default 0.002)")
-    build.add_argument("--stop-at", type=number, metavar="V", help="stop when the objective reaches this value")
+    build.add_argument(
+        "--stop-at", type=number, metavar="V", help="stop at this objective (forms: max: this many forms)"
+    )
     build.add_argument("--seed", type=int, metavar="N", help="the same seed gives the same forms (default 0)")
 
     check = commands.add(
@@ -49,13 +51,14 @@ def declare(commands: Commands) -> None:
 
 
 def _build(arguments: Namespace) -> int:
-    from ata.files.folder import check_writable
+    from ata.files.folder import check_writable, nearest_existing
 
     options = ata.Options(**given(arguments, "solver", "exact", "time_limit", "gap", "stop_at", "seed"))
     check_writable(arguments.out, arguments.force)
     progress = ProgressLine(arguments.started)
+    beside = nearest_existing(arguments.out)  # forms that are streamed then need no copying
     try:
-        result = ata.build(arguments.spec, options, progress=progress, started=arguments.started)
+        result = ata.build(arguments.spec, options, progress=progress, started=arguments.started, scratch=beside)
     finally:
         progress.clear()
     return finish(result, arguments)
@@ -80,7 +83,7 @@ def finish(result: "ata.Result", arguments: Namespace) -> int:
     say(result.verdict, result.quality, *result.summary.notes)
     for heading, lines in result.summary.diagnosis.sections() if result.summary.diagnosis else ():
         say(heading, *(f"  {line}" for line in lines))
-    for rows in (result.broken, result.missed) if result.summary.forms else ():
+    for rows in (result.broken, result.missed) if result.count else ():
         if len(rows):
             shown = rows.drop(columns=["met", "soft"]).head(_LISTED)
             say(*shown.to_string(index=False, na_rep="", float_format="{:g}".format).splitlines())

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,8 @@ from equating.errors import InputError
 FORMS, TABLES, DOMAIN_TABLES, AUDIT = "forms.csv", "tables.csv", "domain_tables.csv", "audit.csv"
 REPORT, WORKBOOK, SUMMARY = "report.html", "forms.xlsx", "summary.json"
 VERSIONS = "versions"
-_HOLD_FORMS = (FORMS, TABLES, DOMAIN_TABLES, WORKBOOK)
+FORM_INDEX, FORM_ITEMS, EXPOSURE = "form_index.csv", "form_items.csv", "item_exposure.csv"  # under forms: max
+_HOLD_FORMS = (FORMS, TABLES, DOMAIN_TABLES, WORKBOOK, FORM_INDEX, FORM_ITEMS, EXPOSURE)
 _OURS = (SUMMARY, AUDIT, REPORT, *_HOLD_FORMS)
 
 
@@ -22,8 +24,12 @@ def holds_forms(folder: Path) -> bool:
     return any((folder / name).exists() for name in _HOLD_FORMS)
 
 
+def nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.absolute().parents) if path.exists())
+
+
 def _check_access(folder: Path) -> None:
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    existing = nearest_existing(folder)
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"{folder} cannot be written: {existing} is not a folder that you may write to")
 
@@ -61,7 +67,7 @@ def holds(folder: Path, earlier: Earlier) -> bool:
     return (folder / SUMMARY).is_file() and sha256((folder / SUMMARY).read_bytes()) == earlier.sha256
 
 
-def publish(folder: Path, files: Mapping[str, bytes], force: bool, keep: Earlier | None = None) -> None:
+def publish(folder: Path, files: Mapping[str, bytes | Path], force: bool, keep: Earlier | None = None) -> None:
     """Put these files in place of any earlier outputs, which move to `versions` if they are the ones to `keep`.
 
     Other files in the folder are left alone.
@@ -71,7 +77,7 @@ def publish(folder: Path, files: Mapping[str, bytes], force: bool, keep: Earlier
 
 def put(
     folder: Path,
-    files: Mapping[str, bytes],
+    files: Mapping[str, bytes | Path],
     names: Sequence[str],
     check: Callable[[], None],
     keep: Earlier | None = None,
@@ -94,9 +100,16 @@ def put(
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _write(path: Path, content: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(content)
+def _write(path: Path, content: bytes | Path) -> None:
+    """The content may be a temporary file, which is copied only if it cannot simply take this name too."""
+    if isinstance(content, Path) and content.stat().st_nlink == 1:
+        with suppress(OSError):
+            path.hardlink_to(content)
+    if isinstance(content, Path) and not path.exists():
+        shutil.copyfile(content, path)
+    with path.open("ab") as file:
+        if isinstance(content, bytes):
+            file.write(content)
         file.flush()
         os.fsync(file.fileno())
 

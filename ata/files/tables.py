@@ -97,7 +97,7 @@ def read_table(
         raise InputError(f"{path}, {error}; is a quotation mark left open?") from None
     if "'" in text:
         for cells in table.columns.values():
-            cells[:] = [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
+            cells[:] = list(map(unescaped, cells))
     table.decimal_comma = mark != "," and _has_decimal_commas(table)
     return table
 
@@ -166,6 +166,10 @@ def csv_bytes(frame: pd.DataFrame) -> bytes:
     """Excel needs a byte-order mark to read anything beyond ASCII."""
     text = csv_text(frame)
     return text.encode("ascii" if text.isascii() else "utf-8-sig")
+
+
+def unescaped(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
 
 
 def _inert(text: str) -> str:

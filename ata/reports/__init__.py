@@ -8,9 +8,11 @@ from ata.files import folder as names
 from ata.files.folder import Earlier, holds, holds_forms, publish
 from ata.files.sources import digest
 from ata.files.tables import csv_bytes
+from ata.reports import uniform
 from ata.reports.page import page
 from ata.reports.workbook import workbook
 from ata.workflows.result import Result
+from ata.workflows.uniform.result import UniformResult
 from ata.workflows.verify import read_summary
 from equating import InputError
 
@@ -22,18 +24,9 @@ def write(result: Result, folder: str | Path, *, force: bool = False) -> bool:
     Returns whether anything was written.
     """
     folder = Path(folder)
-    if not result.summary.forms and holds_forms(folder):
+    if not result.count and holds_forms(folder):
         return False
-    tables = {
-        names.FORMS: result.forms,
-        names.TABLES: result.tables,
-        names.DOMAIN_TABLES: result.domain_tables,
-        names.AUDIT: result.audit,
-    }
-    files = {name: csv_bytes(frame) for name, frame in tables.items() if not frame.empty}
-    files[names.REPORT] = page(result).encode()
-    if result.summary.forms:
-        files[names.WORKBOOK] = workbook(result)
+    files = uniform.files(result) if isinstance(result, UniformResult) else _files(result)
     summary = result.summary.model_copy(deep=True)
     if result.spec_path:
         with suppress(ValueError):  # on another drive
@@ -44,6 +37,20 @@ def write(result: Result, folder: str | Path, *, force: bool = False) -> bool:
     keep = _to_keep(result, folder, force)
     publish(folder, files, force or bool(keep), keep)
     return True
+
+
+def _files(result: Result) -> dict[str, bytes]:
+    tables = {
+        names.FORMS: result.forms,
+        names.TABLES: result.tables,
+        names.DOMAIN_TABLES: result.domain_tables,
+        names.AUDIT: result.audit,
+    }
+    files = {name: csv_bytes(frame) for name, frame in tables.items() if not frame.empty}
+    files[names.REPORT] = page(result).encode()
+    if result.summary.forms:
+        files[names.WORKBOOK] = workbook(result)
+    return files
 
 
 def _to_keep(result: Result, folder: Path, force: bool) -> Earlier | None:

@@ -97,7 +97,10 @@ def record(result: Result) -> list[tuple[str, str]]:
     lines = {
         "Status": summary.status.replace("_", " ") + (stopped or ""),
         "Theta": scoring.calibrated and methods[table.method],
-        "Raw cut": any(form.raw_cuts for form in summary.forms) and policies[table.raw_cut],
+        "Raw cut": result.count
+        and scoring.calibrated
+        and (scoring.cuts or scoring.own_cuts)
+        and policies[table.raw_cut],
         "Scale": scoring.calibrated
         and (
             _describe(scale)

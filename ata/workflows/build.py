@@ -37,14 +37,22 @@ def build(
     rules: Sequence[Rule] = (),
     progress: Progress | None = None,
     started: float | None = None,
+    scratch: str | Path | None = None,
 ) -> Result:
     """Build the spec's forms. Ctrl-C and the time limit end the search and keep the best valid forms so far.
 
     `items` takes the place of the spec's item file, and `files` that of any others, by name. `rules` are further
-    rules, such as a `Contrast`. The time limit runs from `started`, on `time.monotonic()`.
+    rules, such as a `Contrast`. The time limit runs from `started`, on `time.monotonic()`. Under
+    `forms: max` the forms wait for `write` in a folder within `scratch`, by default the system's temporary one.
     """
     options, started = options or Options(), started or time.monotonic()
     job = load(spec, items, files, rules)
+    if job.spec.forms == "max":
+        from ata.workflows.uniform.build import build_uniform  # which loads numba
+
+        stop = Stop(started + options.time_limit - min(1 + options.time_limit / 100, options.time_limit / 3))
+        with stop_on_ctrl_c(stop):
+            return build_uniform(job, options, stop, progress, started, Path(scratch) if scratch else None)
     problem = compile_problem(job.requirements)
     cells = sum(plan.length or plan.fewest for plan in job.requirements.plans) * (len(job.bank.table.columns) + 15)
     stop = Stop(started + options.time_limit - min(0.5 + cells * _SECONDS_PER_CELL, options.time_limit / 3))
@@ -85,6 +93,8 @@ def write_model(
     beside = path.with_name(f"{path.name}.variables.csv")
     check_new(beside, force)
     job = load(spec, items)
+    if job.spec.forms == "max":
+        raise InputError(f"{job.file.place('forms')}: forms: max is no one MILP; give a number of forms")
     problem = compile_problem(job.requirements)
     milp = formulate(problem)
     held = problem.units.items[milp.unit].tocoo()

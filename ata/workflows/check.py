@@ -50,6 +50,7 @@ def check(
     if len(held) != asked and job.spec.anchors and job.spec.anchors.design == "chained":
         raise InputError(f"chained anchors are judged along the whole chain; list all {asked} forms")
     notes = [f"The spec asks for {asked} forms; {len(held)} were checked."] * (len(held) != asked)
+    notes *= job.spec.forms != "max"
     titles = [rule.title for rule in rules]
     result = evaluate(job, held, started, command="check", status="feasible", notes=notes, further_rules=titles)
     if earlier:

@@ -65,10 +65,14 @@ def evaluate(job: Job, forms: Sequence[Form], started: float, **fields: Any) -> 
 
 
 def require_valid(result: Result) -> Result:
-    if len(result.broken):
-        listed = result.broken.head().to_string(index=False)
-        raise AssertionError(f"the engine's forms failed the audit and were discarded; please report this:\n{listed}")
+    require_met(result.audit)
     return result
+
+
+def require_met(findings: pd.DataFrame) -> None:
+    if len(broken := findings[~findings["met"] & ~findings["soft"]]):
+        listed = broken.head().to_string(index=False)
+        raise AssertionError(f"the engine's forms failed the audit and were discarded; please report this:\n{listed}")
 
 
 def written_name(column: str) -> str:

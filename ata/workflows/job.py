@@ -13,7 +13,7 @@ from constraints.bank.forms import has_role
 from constraints.bank.plausibility import warn
 from constraints.bank.uncertainty import read_errors
 from constraints.blueprint import Requirements, Rule, Thetas, bind
-from constraints.blueprint.blueprint import FormPlan
+from constraints.blueprint.blueprint import MAX_FORMS, FormPlan
 from equating import InputError, Scale
 from equating.errors import Problems, suggest
 from equating.methods import BaseForm
@@ -117,6 +117,8 @@ def _bind(file: SpecFile, spec: Spec, bank: Bank, rules: Sequence[Rule]) -> Requ
 
 def _for(spec: Spec, forms: Sequence[str]) -> Spec:
     """The spec for forms of these names, in its own order where it knows them."""
+    if len(forms) > MAX_FORMS:
+        raise InputError(f"{len(forms):,} forms are listed, and at most {MAX_FORMS:,} can be checked at a time")
     plans = spec.plans
     unknown = [name for name in forms if name not in plans]
     if unknown and isinstance(spec.forms, dict):

@@ -241,8 +241,13 @@ class Result:
         return self.summary.status
 
     @property
+    def count(self) -> int:
+        """Of the forms."""
+        return len(self.summary.forms)
+
+    @property
     def verdict(self) -> str:
-        summary, count = self.summary, len(self.summary.forms)
+        summary, count = self.summary, self.count
         revising = summary.command == "replace"
         if summary.status == "infeasible":
             return (

@@ -13,6 +13,8 @@ from ata.files.tables import read_table, read_text
 from ata.workflows.evaluate import written_name
 from ata.workflows.preequate import fingerprints, preequate
 from ata.workflows.result import Scoring, Summary
+from ata.workflows.uniform.result import UniformSummary
+from ata.workflows.uniform.verify import verify_uniform
 from constraints.bank import BankSettings, Form, Role, Table, form_rows, read_roles, read_scored
 from equating import InputError, Items
 from equating.errors import Problems
@@ -46,8 +48,11 @@ class Issued:
 def verify(folder: str | Path) -> list[str]:
     """What is wrong, if anything. Every fingerprint and table is computed again from `forms.csv`."""
     folder, problems = Path(folder), Problems()
-    summary = read_summary(folder)
+    summary = _any_summary(folder)
     with problems.at():
+        if isinstance(summary, UniformSummary):
+            verify_uniform(folder, summary)
+            return []
         issued = Issued.read(folder, summary)
         again = preequate(issued.listed, issued.items, issued.forms, issued.scoring)
         for form in summary.forms:
@@ -73,8 +78,20 @@ def require_unchanged(summary: Summary, now: dict[str, str]) -> None:
 
 
 def read_summary(folder: Path) -> Summary:
+    if isinstance(summary := _any_summary(folder), UniformSummary):
+        raise InputError(
+            f"{folder} was built with forms: max, and this command takes a folder of listed forms. Copy the rows of "
+            f"the forms that you need from its {FORMS}, and make one with ata check"
+        )
+    return summary
+
+
+def _any_summary(folder: Path) -> Summary:
+    text = read_text(folder / SUMMARY)
     try:
-        summary = Summary.model_validate_json(read_text(folder / SUMMARY))
+        summary = Summary.model_validate_json(text)
+        if not summary.forms and summary.objective:
+            return UniformSummary.model_validate_json(text)
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(map(str, fault["loc"]))

@@ -47,6 +47,8 @@ def bind(
 ) -> Requirements:
     """`read` opens the files that rules name, and `further` holds rules that have no key in a spec."""
     binder, conventions = _Binder(blueprint, bank, place, read, further), conventions or Conventions()
+    if blueprint.forms == "max":
+        binder.check_uniform()
     for keys, rule, over, forms in binder.rules():
         with binder.problems.at(place(*keys)):
             binder.add_rule(keys, rule, over, forms)
@@ -106,6 +108,32 @@ class _Binder:
         family = blueprint.family or table.find("family") or table.find("family_id")
         if family and family != "none":
             yield ("family",), Enemies(enemies=family, name=f"one item of each {family}"), None, ()
+
+    def check_uniform(self) -> None:
+        """Under `forms: max` every form has the same rules, and is issued before the next is known."""
+        blueprint, problems = self.blueprint, Problems()
+        refused: list[tuple[Keys, object, str]] = [
+            (
+                ("anchors",),
+                blueprint.anchors,
+                "anchors; the bank's scale links the forms, and include puts an item on all",
+            ),
+            (("pretest",), blueprint.pretest, "pretest slots; give a number of forms"),
+            (
+                ("reuse", "min_uses"),
+                blueprint.reuse.min_uses,
+                "min_uses; it spreads the uses of items evenly by itself",
+            ),
+        ]
+        for keys, rule, _, _ in self.rules():
+            across = rule.forms or getattr(rule, "somewhere", False)
+            refused.append((keys, across, "rule on some of the forms, or on a sum of them; it must hold on each"))
+            refused.append((keys, rule.weight, "soft rule, as there is no objective to pay for a miss; remove weight"))
+        for keys, stated, what in refused:
+            if stated:
+                problems.add(f"{self.place(*keys)}: forms: max takes no {what}")
+        if problems.found:
+            raise InputError(*self.problems.found, *problems.found)
 
     def add_rule(self, keys: Keys, rule: Rule, implied: Part | None, own: Names) -> None:
         names = [plan.name for plan in self.plans]

@@ -12,6 +12,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     Tag,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -26,6 +27,7 @@ from equating.base import Settings
 
 MAX_FORMS = 2_000
 MAX_LENGTH = 5_000
+ANY_USES = 1_000_000  # no run makes more forms
 
 
 def _named_cuts(value: Any) -> Any:
@@ -119,8 +121,9 @@ class FormPlan(Settings):
 
 _Forms = Annotated[
     Annotated[int, Field(ge=1, le=MAX_FORMS), Tag("")]
-    | Annotated[dict[str, FormPlan], Field(min_length=1, max_length=MAX_FORMS), Tag("by name")],
-    Discriminator(lambda forms: "by name" if isinstance(forms, dict) else ""),
+    | Annotated[dict[str, FormPlan], Field(min_length=1, max_length=MAX_FORMS), Tag("by name")]
+    | Annotated[Literal["max"], Tag("max")],
+    Discriminator(lambda forms: "by name" if isinstance(forms, dict) else "max" if forms == "max" else ""),
 ]
 
 
@@ -129,29 +132,49 @@ class Blueprint(Settings):
     length: Length | None = None
     cut: Cuts = Field(default_factory=dict)
     sets: Sets | None = None
-    reuse: Reuse = Reuse()
+    reuse: Reuse = Field(default=Reuse(), validate_default=True)
     anchors: Anchors | None = None
     pretest: Pretest | None = None
     parallel: Parallel | None = None
     order: Order = Order()
-    objective: Objective | None = None
+    objective: Objective | None = Field(default=None, validate_default=True)
     family: str | None = None  # the column whose items are clones of one template, or none
     rules: tuple[AnyRule, ...] = ()
 
     @field_validator("forms", mode="before")
     @classmethod
     def _a_number_or_names(cls, value: Any) -> Any:
-        if value == "max":
-            raise ValueError("this version needs a number of forms, and cannot find the most that a bank supports")
         if isinstance(value, list | tuple):
             if len(set(map(str, value))) < len(value):
                 raise ValueError("two forms have one name")
             value = dict.fromkeys(map(str, value))
         return {name: own or {} for name, own in value.items()} if isinstance(value, dict) else value
 
+    @field_validator("reuse")
+    @classmethod
+    def _by_overlap_alone(cls, reuse: Reuse, info: ValidationInfo) -> Reuse:
+        """Under `forms: max` an item may be on any number of forms, and no two forms are the same."""
+        if info.data.get("forms") != "max" or not (length := info.data.get("length")):
+            return reuse
+        if (reuse.max_overlap or 0) >= length[0]:
+            raise ValueError(
+                f"with forms: max, max_overlap must be below the length, {length[0]}, or one form would do"
+            )
+        usual = {"max_uses": ANY_USES, "max_overlap": length[0] - 1}
+        return reuse.model_copy(update=usual | reuse.model_dump(exclude_unset=True, exclude_none=True))
+
+    @field_validator("objective")
+    @classmethod
+    def _the_count_alone(cls, objective: Objective | None, info: ValidationInfo) -> Objective | None:
+        if info.data.get("forms") != "max":
+            return objective
+        if objective not in (None, Objective()):
+            raise ValueError("forms: max seeks the most forms; state this as a rule, such as {information: 0, min: 5}")
+        return Objective()
+
     @property
     def plans(self) -> dict[str, FormPlan]:
-        """Each form's own settings, by name."""
+        """Each form's own settings, by name. Under `forms: max`, two forms stand for all."""
         if isinstance(self.forms, dict):
             return self.forms
-        return dict.fromkeys(map(str, range(1, self.forms + 1)), FormPlan())
+        return dict.fromkeys(map(str, range(1, 3 if self.forms == "max" else self.forms + 1)), FormPlan())

@@ -1,7 +1,7 @@
 """A blueprint bound to a bank: names resolved and checked. The compiler and the audit both start here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from constraints.bank import Bank
@@ -44,6 +44,12 @@ class Requirements:
         """What a miss of 1 costs on one form or anchor set: the weight is for a miss on them all."""
         judged = self.anchoring.links(len(self.plans)) if limits.over == "anchors" and self.anchoring else self.plans
         return (limits.weight or 0) / (len(judged) if limits.contrast is None else 1)
+
+    def named(self, names: Sequence[str]) -> "Requirements":
+        """For other forms, where all have the same plan and rules."""
+        every = tuple(range(len(names)))
+        sizes, limits = ([replace(each, forms=every) for each in own] for own in (self.sizes, self.limits))
+        return replace(self, plans=[Plan(name, *self.plans[0][1:]) for name in names], sizes=sizes, limits=limits)
 
     @property
     def alike(self) -> list[tuple[int, ...]]:

@@ -157,7 +157,10 @@ class Items:
         return np.moveaxis(result * self.weight, 0, -1)
 
     def item_curves(self, theta: ArrayLike) -> Curves:
-        """Each item's curves, indexed [theta, item]. Weights scale the score, not the information."""
+        """Each item's curves, indexed [theta, item]. Weights scale the score, not the information.
+
+        Theta may be indexed so too, where each item has thetas of its own.
+        """
         at = np.atleast_1d(np.asarray(theta, dtype=float))
         result = np.zeros((3, len(at), len(self)))
         for members, curves in self._family_curves(at):
@@ -192,7 +195,8 @@ class Items:
     def _by_family(self, theta: Floats) -> Iterator[tuple[Mask, "_Family", "Items", Floats]]:
         """Each family's items, with theta minus their steps, indexed [step, theta, item]."""
         for members, family, items, top in self._kinds:
-            yield members, family, items, theta[:, None] - items.steps.T[:top, None, :]
+            at = theta[:, None] if theta.ndim == 1 else theta if members.all() else theta[:, members]
+            yield members, family, items, at - items.steps.T[:top, None, :]
 
     @cached_property
     def _kinds(self) -> list[tuple[Mask, "_Family", "Items", int]]:

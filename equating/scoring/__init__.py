@@ -1,20 +1,24 @@
 """Preequating: from item parameters to a raw-to-scale table."""
 
 from equating.scoring.conventions import RAW_CUT_WINDOWS, Conventions, Grid
+from equating.scoring.forms import Forms
 from equating.scoring.scale import Scale
-from equating.scoring.table import ScoreTable, fingerprint, named_cuts, score_table
+from equating.scoring.table import ScoreTable, fingerprint, fingerprints, named_cuts, score_table, score_tables
 from equating.scoring.uncertainty import CutUncertainty, cut_uncertainty, expected_score_se
 
 __all__ = [
     "RAW_CUT_WINDOWS",
     "Conventions",
     "CutUncertainty",
+    "Forms",
     "Grid",
     "Scale",
     "ScoreTable",
     "cut_uncertainty",
     "expected_score_se",
     "fingerprint",
+    "fingerprints",
     "named_cuts",
     "score_table",
+    "score_tables",
 ]

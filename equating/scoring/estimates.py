@@ -10,6 +10,7 @@ from equating.distributions import score_likelihoods, smallest_sem
 from equating.errors import InputError
 from equating.models import Items
 from equating.scoring.conventions import Conventions
+from equating.scoring.forms import Forms
 
 
 class Estimates(NamedTuple):
@@ -18,28 +19,49 @@ class Estimates(NamedTuple):
     adjusted: Mask
 
 
+def estimates(forms: Forms, form: Ints, raw: Ints, conventions: Conventions) -> Estimates:
+    """For every score of several forms. `form` rises, and says whose each score is."""
+    if conventions.method == "tcc":
+        return _inverse_tcc(forms, form, raw, conventions)
+    method, scores = wle if conventions.method == "wle" else eap, np.split(raw, np.flatnonzero(np.diff(form)) + 1)
+    each = [method(forms[f], own, conventions) for f, own in enumerate(scores)]
+    return Estimates(*map(np.concatenate, zip(*each, strict=True)))
+
+
 def inverse_tcc(items: Items, raw: Ints, conventions: Conventions) -> Estimates:
     """The theta whose expected score is the raw score; maximum likelihood under Rasch."""
-    chance, top = items.chance_score, float(raw[-1])
+    return _inverse_tcc(Forms.one(items), np.zeros(len(raw), dtype=int), raw, conventions)
+
+
+def _inverse_tcc(forms: Forms, form: Ints, raw: Ints, conventions: Conventions) -> Estimates:
+    items, extreme = forms.items, conventions.extreme
+    chance, top = forms.totals(items.weight * items.guessing)[form], forms.totals(1.0 * items.points)[form]
     first = np.floor(chance + TOLERANCE) + 1
-    lowest = chance + min(conventions.extreme, (first - chance) / 2)
-    highest = top - conventions.extreme if top - conventions.extreme >= lowest else (lowest + top) / 2
+    lowest = chance + np.minimum(extreme, (first - chance) / 2)
+    highest = np.where(top - extreme >= lowest, top - extreme, (lowest + top) / 2)
     target = np.where(raw < first, lowest, np.where(raw == top, highest, raw))
     information = np.empty(len(raw))
 
     # On the log-odds scale the curve is nearly straight, even in its tails, so Newton needs few steps.
-    def log_odds(score: Floats) -> Floats:
-        return np.asarray(np.log((score - chance).clip(1e-300) / (top - score).clip(1e-300)))
+    def log_odds(score: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        return np.asarray(np.log((score - chance[rows]).clip(1e-300) / (top[rows] - score).clip(1e-300)))
 
     def curve(theta: Floats, rows: Ints) -> tuple[Floats, Floats]:
-        expected, gradient, information[rows] = items.curves(theta)
-        spread = np.maximum((expected - chance) * (top - expected), 1e-300)
-        return log_odds(expected), gradient * (top - chance) / spread
+        expected, gradient, information[rows] = forms.curves(form[rows], theta)
+        spread = np.maximum((expected - chance[rows]) * (top[rows] - expected), 1e-300)
+        return log_odds(expected, rows), gradient * (top - chance)[rows] / spread
 
-    grid = _span(items, 64)
-    values, goal = np.maximum.accumulate(log_odds(items.curves(grid).expected)), log_odds(target)
-    cell = np.searchsorted(values, goal).clip(1, len(grid) - 1)
-    theta = _solve(curve, goal, np.interp(goal, values, grid), grid[cell - 1], grid[cell])
+    # Forms that share their items share the cost of a finer grid.
+    grid = _span(items, int(np.clip(32 * len(forms.members) // len(items), 64, 512)))
+    scores = forms.totals(items.item_curves(grid).expected.T)
+    below, above = np.zeros(len(raw), dtype=int), np.full(len(raw), len(grid) - 1)
+    while (above - below > 1).any():
+        middle = (below + above) // 2
+        short = (scores[form, middle] < target) | (middle == below)
+        below, above = np.where(short, middle, below), np.where(short, above, middle)
+    goal, start, end = log_odds(target), log_odds(scores[form, below]), log_odds(scores[form, above])
+    share = ((goal - start) / (end - start).clip(1e-100)).clip(0, 1)
+    theta = _solve(curve, goal, grid[below] + share * (grid[above] - grid[below]), grid[below], grid[above])
     return Estimates(theta, information**-0.5, target != raw)
 
 
@@ -85,9 +107,6 @@ def eap(items: Items, raw: Ints, conventions: Conventions) -> Estimates:
     theta = (posterior * nodes).sum(axis=1)
     sd = (posterior * (nodes - theta[:, None]) ** 2).sum(axis=1) ** 0.5
     return Estimates(theta, sd, np.zeros(len(raw), dtype=bool))
-
-
-METHODS = {"tcc": inverse_tcc, "wle": wle, "eap": eap}
 
 
 def _span(items: Items, points: int) -> Floats:

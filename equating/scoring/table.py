@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -14,7 +14,8 @@ from equating.distributions import possible_scores
 from equating.errors import InputError
 from equating.models import Items
 from equating.scoring.conventions import Conventions
-from equating.scoring.estimates import METHODS
+from equating.scoring.estimates import estimates
+from equating.scoring.forms import Forms
 from equating.scoring.scale import Scale
 
 MAX_POINTS = 20_000
@@ -26,6 +27,13 @@ class ScoreTable:
     raw_cuts: dict[str, int]
 
 
+@dataclass(frozen=True)
+class ScoreTables:
+    rows: pd.DataFrame  # as in a ScoreTable, one form after another
+    form: Ints  # of each row
+    raw_cuts: dict[str, Ints]
+
+
 def score_table(
     items: Items,
     cuts: Mapping[str, float] | float | None = None,
@@ -33,24 +41,34 @@ def score_table(
     conventions: Conventions | None = None,
 ) -> ScoreTable:
     """A row for every possible raw score. One unnamed cut, called `cut`, gives the levels Fail and Pass."""
-    conventions = conventions or Conventions()
-    named = named_cuts(cuts)
-    require_points(items)
-    raw = possible_scores(items)
-    theta, se, adjusted = METHODS[conventions.method](items, raw, conventions)
-    if (falls := np.diff(theta) < -TOLERANCE).any():
+    tables = score_tables(Forms.one(items), cuts, scale, conventions)
+    return ScoreTable(tables.rows, {name: int(raw[0]) for name, raw in tables.raw_cuts.items()})
+
+
+def score_tables(
+    forms: Forms,
+    cuts: Mapping[str, float] | float | None = None,
+    scale: Scale | None = None,
+    conventions: Conventions | None = None,
+) -> ScoreTables:
+    """The tables of many forms at once."""
+    conventions, named = conventions or Conventions(), named_cuts(cuts)
+    form, raw = _possible_scores(forms)
+    first = np.flatnonzero(np.diff(form, prepend=-1))
+    theta, se, adjusted = estimates(forms, form, raw, conventions)
+    if (falls := (np.diff(theta) < -TOLERANCE) & (np.diff(form) == 0)).any():
         raise InputError(
             f"by {conventions.method}, theta falls as the raw score rises past {raw[falls.argmax()]}, as it can with "
             "uneven weights; use the method tcc"
         )
-    raw_cuts = {name: _raw_cut(items, raw, theta, name, cut, conventions) for name, cut in named.items()}
-    level = np.searchsorted(list(raw_cuts.values()), raw, side="right")
+    raw_cuts = {name: _raw_cuts(forms, first, raw, theta, name, cut, conventions) for name, cut in named.items()}
+    level = sum((raw >= own[form] for own in raw_cuts.values()), np.zeros(len(raw), dtype=int))
     notes = {"adjusted": adjusted}
     unrounded = slope = np.full(len(raw), np.nan)
     reported: Ints | Floats = unrounded
     if scale:
         unrounded, slope = scale.unrounded(theta)
-        reported, changes = _report(scale, theta, level, list(named.values()))
+        reported, changes = _report(scale, theta, level, list(named.values()), first)
         notes |= changes
     rows = {
         "raw": raw,
@@ -59,10 +77,10 @@ def score_table(
         "scale_unrounded": unrounded,
         "scale": pd.Series(reported).astype("Int64"),
         "scale_se": se * slope,
-        "level": np.array(level_names(list(named)))[level],
+        "level": np.array(level_names(list(named)), dtype=object)[level],
         "note": row_notes(notes),
     }
-    return ScoreTable(pd.DataFrame(rows), raw_cuts)
+    return ScoreTables(pd.DataFrame(rows), form, raw_cuts)
 
 
 def require_points(items: Items) -> None:
@@ -85,22 +103,45 @@ def fingerprint(
     conventions: Conventions,
 ) -> str:
     """A digest of all that decides a candidate's result. The order of the items does not."""
+    return fingerprints(ids, keys, items, [np.arange(len(items))], cuts, scale, conventions)[0]
+
+
+def fingerprints(
+    ids: Sequence[str],
+    keys: Sequence[str],
+    items: Items,
+    forms: Iterable[Ints],
+    cuts: Mapping[str, float],
+    scale: Settings | None,
+    conventions: Conventions,
+) -> list[str]:
+    """Of several forms of these items: the SHA-256 of a JSON record, in which each item is written only once."""
     columns = (items.slope, items.guessing + 0.0, items.graded, items.weight)
     steps = ([step for step in row if step != np.inf] for row in (items.steps + 0.0).tolist())
-    record = {
-        "items": sorted(zip(ids, keys, steps, *(column.tolist() for column in columns), strict=True)),
-        "cuts": dict(cuts),
-        # Defaults are left out, so that a later setting does not change the digest of stored forms.
-        "scale": scale and scale.model_dump(exclude_defaults=True),
-        "conventions": conventions.model_dump(exclude_defaults=True),
-    }
+    records = list(zip(ids, keys, steps, *(column.tolist() for column in columns), strict=True))
+    order = sorted(range(len(records)), key=records.__getitem__)
+    texts, rank = np.array([json.dumps(records[k]) for k in order], dtype=object), np.argsort(order)
+    # Defaults are left out, so that a later setting does not change the digest of stored forms.
+    head, tail = (
+        json.dumps(part, sort_keys=True)[1:-1]
+        for part in (
+            {"conventions": conventions.model_dump(exclude_defaults=True), "cuts": dict(cuts)},
+            {"scale": scale and scale.model_dump(exclude_defaults=True)},
+        )
+    )
+    whole = (f'{{{head}, "items": [{", ".join(texts[np.sort(rank[form])].tolist())}], {tail}}}' for form in forms)
     # The letter keeps spreadsheets from reading an all-digit digest as a number.
-    return "f" + hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()[:19]
+    return ["f" + hashlib.sha256(text.encode()).hexdigest()[:19] for text in whole]
 
 
 def row_notes(notes: Mapping[str, Mask]) -> list[str]:
     """For each row, the notes that apply to it."""
-    return ["; ".join(compress(notes, row)) for row in zip(*notes.values(), strict=True)]
+    kinds: Ints = np.zeros(1, dtype=int)
+    for applies in notes.values():
+        kinds = pd.factorize(2 * kinds + np.asarray(applies, dtype=bool))[0]
+    first = np.unique(kinds, return_index=True)[1]
+    rows = zip(*(np.asarray(applies)[first] for applies in notes.values()), strict=True)
+    return np.array(["; ".join(compress(notes, row)) for row in rows], dtype=object)[kinds].tolist() if notes else []
 
 
 def held_at_cuts(scores: Ints, level: Ints, cut_scores: Ints) -> Ints:
@@ -115,31 +156,48 @@ def level_names(cuts: list[str]) -> list[str]:
     return ["Fail", "Pass"] if cuts == ["cut"] else [f"Below {cuts[0]}", *cuts]
 
 
-def _raw_cut(items: Items, raw: Ints, theta: Floats, name: str, cut: float, conventions: Conventions) -> int:
-    reaches = theta >= cut - TOLERANCE
-    row = int(reaches.argmax())
-    if row and theta[row] > cut + TOLERANCE and conventions.raw_cut != "at_or_above":
-        tcc = conventions.method == "tcc"
-        exact = items.curves(cut).expected[0] if tcc else np.interp(cut, theta, raw)
-        if conventions.raw_cut == "round_down" or exact < (raw[row - 1] + raw[row]) / 2 - TOLERANCE:
-            row -= 1
-    if not row:
+def _possible_scores(forms: Forms) -> tuple[Ints, Ints]:
+    """Whose each score is, and the score."""
+    points = forms.totals(forms.items.points).astype(int)
+    for f in (points.argmin(), points.argmax()):
+        require_points(forms[int(f)])
+    gaps = (forms.items.weight > 1).any()
+    scores = [possible_scores(forms[f]) if gaps else np.arange(top + 1) for f, top in enumerate(points.tolist())]
+    return np.repeat(np.arange(len(forms)), [len(own) for own in scores]), np.concatenate(scores)
+
+
+def _raw_cuts(
+    forms: Forms, first: Ints, raw: Ints, theta: Floats, name: str, cut: float, conventions: Conventions
+) -> Ints:
+    """`first` is the first row of each form."""
+    last = np.append(first[1:], len(raw)) - 1
+    row = np.minimum.reduceat(np.where(theta >= cut - TOLERANCE, np.arange(len(raw)), len(raw)), first)
+    reached, row = row <= last, np.minimum(row, last)
+    lower = reached & (row > first) & (theta[row] > cut + TOLERANCE) & (conventions.raw_cut != "at_or_above")
+    if conventions.raw_cut == "nearest":
+        at = row[lower]
+        exact = raw[at] - (raw[at] - raw[at - 1]) * (theta[at] - cut) / (theta[at] - theta[at - 1])
+        if conventions.method == "tcc":
+            exact = forms.totals(forms.items.item_curves(cut).expected[0])[lower]
+        lower[lower.copy()] = exact < (raw[at - 1] + raw[at]) / 2 - TOLERANCE
+    row -= lower
+    for f in np.flatnonzero(~reached | (row == first))[:1]:
         raise InputError(
-            f"{'every' if reaches.any() else 'no'} score reaches the cut{'' if name == 'cut' else f' {name}'} "
-            f"at theta {cut:g}, as the scores run from theta {theta[0]:.2f} to {theta[-1]:.2f}; "
+            f"{'every' if reached[f] else 'no'} score reaches the cut{'' if name == 'cut' else f' {name}'} "
+            f"at theta {cut:g}, as the scores run from theta {theta[first[f]]:.2f} to {theta[last[f]]:.2f}; "
             "is the cut on the items' scale?"
         )
-    return int(raw[row])
+    return raw[row]
 
 
-def _report(scale: Scale, theta: Floats, level: Ints, cuts: list[float]) -> tuple[Ints, dict[str, Mask]]:
+def _report(scale: Scale, theta: Floats, level: Ints, cuts: list[float], first: Ints) -> tuple[Ints, dict[str, Mask]]:
     """Reported scores, which always agree with the level, and the rows that each step changed."""
     rounded = scale.rounded(theta)
     clipped = np.clip(rounded, scale.lowest, scale.highest)
     held = held_at_cuts(clipped, level, scale.cut_scores(cuts))
     reported = held.copy()
     if scale.pin_ends:
-        reported[[0, -1]] = np.array([scale.lowest, scale.highest])
+        reported[first], reported[first - 1] = scale.lowest, scale.highest
     return reported, {
         "clipped": clipped != rounded,
         "held at cut": held != clipped,

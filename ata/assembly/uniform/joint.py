@@ -1,0 +1,62 @@
+"""Where the bank is the limit, early forms take what later ones need, so a few forms are better built together."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from ata.assembly import Assembly, Options, assemble
+from ata.solvers import Stop
+from constraints.problem import Problem
+
+Together = Callable[[int], Problem]  # the problem of this many forms
+
+_BRIEF, _THOROUGH = 25, 150  # rounds of the engine's search, in one attempt
+_EVEN = 1.5  # times the floor on exposure
+
+
+def attempts(
+    together: Together, built: int, most: int, floor: float, options: Options, stop: Stop
+) -> Iterator[tuple[int, Assembly]]:
+    """Each number of forms above `built` that the engine builds, or proves impossible.
+
+    Brief attempts with even exposure halve the range. Thorough ones, with any exposure, then add a form at a time.
+    """
+    hoped = most
+    while built < most and not stop:
+        brief = built < hoped
+        forms = (built + hoped + 1) // 2 if brief else built + 1
+        problem = together(forms)
+        asked = _with_uses(problem, int(_EVEN * math.ceil(floor * forms))) if brief else problem
+        found = _attempt(asked, options, stop, _BRIEF if brief else _THOROUGH)
+        if found.selection is not None:
+            built = forms
+            yield forms, found
+        elif found.status == "infeasible" and asked is problem:
+            most = hoped = forms - 1
+            yield forms, found
+        elif brief:
+            hoped = forms - 1
+        else:
+            return
+
+
+def _with_uses(problem: Problem, uses: int) -> Problem:
+    [pool] = problem.pools
+    most = np.where(problem.units.size > 0, pool.max_uses.clip(max=uses), pool.max_uses)
+    if (most == pool.max_uses).all():
+        return problem
+    return replace(problem, pools=(replace(pool, max_uses=most),))
+
+
+def _attempt(problem: Problem, options: Options, stop: Stop, rounds: int) -> Assembly:
+    own, done = Stop(stop.deadline), count()
+
+    def watch(*_: object) -> None:
+        own.interrupted = stop.interrupted or next(done) > rounds
+
+    found = assemble(replace(problem, curves=()), Options(solver=options.solver, seed=options.seed), own, watch)
+    stop.deadline = own.deadline  # which the engine extends if it has to compile
+    return found

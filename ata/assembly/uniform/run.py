@@ -1,0 +1,106 @@
+"""The order of work: bounds, the stream, and joint assembly if the stream soon runs dry."""
+
+import math
+from collections.abc import Iterator
+
+from numba.core.event import install_timer
+from scipy.sparse import csr_array
+
+from ata.assembly import Assembly, Options, Progress
+from ata.assembly.record import Reason, Status
+from ata.assembly.uniform.bounds import Bound, exposure_floor, most_forms
+from ata.assembly.uniform.joint import Together, attempts
+from ata.assembly.uniform.shape import MOST_FORMS, Shape
+from ata.assembly.uniform.stream import Stream
+from ata.solvers import Stop
+from constraints.problem.compile import MAX_CELLS
+
+_FEW = 200  # forms: no more are assembled jointly
+_INDEX, _ENTRIES = 4 * 10**9, 10**8  # forms × units and forms × length, which bound the memory of a run
+_UNCOUNTED = 10**15  # a bound above this says nothing, and a float would round it
+
+
+class Run:
+    """Every choice rests on counted work, never on the clock, so the forms come in an order that the seed decides."""
+
+    def __init__(
+        self, shape: Shape, together: Together, options: Options, stop: Stop, progress: Progress | None = None
+    ) -> None:
+        self.shape, self.together, self.options, self.stop, self.progress = shape, together, options, stop, progress
+        self.capacity = min(MOST_FORMS, _INDEX // len(shape.units), _ENTRIES // shape.length[1])
+        self.floor, self.bound, self.stalled = exposure_floor(shape, stop), most_forms(shape, stop), False
+
+    @property
+    def wanted(self) -> int:
+        """The count that ends the run."""
+        asked = math.inf if self.options.stop_at is None else max(math.ceil(self.options.stop_at), 1)
+        return int(min(asked, self._near_enough, self.capacity))
+
+    def batches(self, size: int) -> Iterator[csr_array]:
+        """The forms, indexed [form, unit]. None comes until it is certain that joint assembly will not replace it."""
+        if not self.bound.forms:
+            return
+        stream, done = self._load(), 0
+        self.report("searching", 0)
+        stream.grow(min(self.wanted, _FEW + 1))
+        if stream.stalled and len(stream) < _FEW:
+            forms = self._jointly(stream.forms(0, len(stream)))
+            self.stalled = not self.stop
+            yield from (forms[first : first + size] for first in range(0, forms.shape[0], size))
+            return
+        while done < len(stream):
+            last = min(done + size, self.wanted)
+            stream.grow(last)
+            self.stalled, last = stream.stalled, min(last, len(stream))
+            yield stream.forms(done, last)
+            done = last
+            stream.grow(min(done + 1, self.wanted))
+
+    def outcome(self, forms: int) -> Assembly:
+        """How things stand once this many forms have been kept."""
+        bound, status, reason = self.bound.forms, self._status(forms), self._reason(forms)
+        if not forms or bound > _UNCOUNTED:
+            return Assembly(None, status, forms or None, None, None, reason)
+        return Assembly(None, status, forms, bound, 1 - forms / bound, reason)
+
+    def report(self, activity: str, forms: int) -> None:
+        if self.progress:
+            so_far = f" | {forms:,} forms | Ctrl-C keeps these" * bool(forms)
+            self.progress(activity + so_far, Assembly(None, "unknown", None, None, None, None))
+
+    @property
+    def _near_enough(self) -> int:
+        return min(self.bound.forms, max(math.ceil(min(self.bound.forms, _UNCOUNTED) * (1 - self.options.gap)), 1))
+
+    def _status(self, forms: int) -> Status:
+        if not forms:
+            return "unknown" if self.bound.forms else "infeasible"
+        return "optimal" if forms == self.bound.forms else "within_gap" if forms >= self._near_enough else "feasible"
+
+    def _reason(self, forms: int) -> Reason:
+        if forms >= self._near_enough:
+            return "gap" if forms else "proof"
+        if forms >= self.wanted:
+            return "stop_at"
+        return "no_progress" if self.stalled else "interrupt" if self.stop.interrupted else "time_limit"
+
+    def _load(self) -> Stream:
+        left = self.stop.seconds_left
+
+        def allow(compiling: float) -> None:
+            self.stop.deadline += compiling * (compiling > left / 2)
+
+        self.report("loading the search, which the first run on a machine compiles", 0)
+        with install_timer("numba:compile", allow):
+            return Stream(self.shape, self.wanted, self.options.seed, self.stop)
+
+    def _jointly(self, forms: csr_array) -> csr_array:
+        most = min(self.wanted, _FEW, MAX_CELLS // self.shape.units.items.shape[1])
+        self.report("assembling jointly", forms.shape[0])
+        for count, found in attempts(self.together, forms.shape[0], most, self.floor, self.options, self.stop):
+            if found.selection is None:
+                self.bound = Bound(count - 1, f"showing that {count} are impossible")
+            else:
+                forms = csr_array(found.selection, dtype=float)
+            self.report("assembling jointly", forms.shape[0])
+        return forms

@@ -1,0 +1,138 @@
+"""Forms one at a time, each drawn about the evenest average form and mended by the compiled search."""
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from ata.assembly.uniform import kernel
+from ata.assembly.uniform.bounds import evenest, exposure_floor
+from ata.assembly.uniform.shape import Shape
+from ata.solvers import Stop
+from equating.base import Floats
+
+_DRAWN, _PACE = 1.2, 1.4  # times the floor: the highest exposure that draws aim at, and that the search may reach
+_DECK = 2**15
+_DENSE = 64  # entries in a row
+_FAR = 1e15  # stands for no limit
+_SLICE = 3_000  # steps between looks at the clock
+_BLOCKED = 2_000  # steps in which not even the rows were met
+_PATIENCE = (10_000, 100, 300_000)  # steps without a form: at least, for each form so far, and at most
+
+
+class Stream:
+    def __init__(self, shape: Shape, most: int, seed: int, stop: Stop) -> None:
+        random, floor = np.random.default_rng(seed), exposure_floor(shape, stop)
+        average = evenest(shape, _DRAWN * floor)[0]
+        if shape.pair.auxiliaries:
+            shape = shape.centred(average)
+            floor = exposure_floor(shape, stop)
+            average = evenest(shape, _DRAWN * floor)[0]
+        # Any unit may be the one that a last form needs.
+        average = (average + 0.03 * min(floor, shape.length[0] / len(average))) * (shape.max_uses > 0)
+        self.shape, self.stop, self.stalled = shape, stop, False
+        self.rows, self.stock = _rows(shape, average), _stock(shape, average, floor, random)
+        units, tiles = len(average) + 1, most // (64 * kernel.WORDS) + 1
+        # Zeros take no memory until they are written to.
+        self.made = kernel.Made(
+            index=np.zeros((tiles, units, kernel.WORDS), dtype=np.int64),
+            start=np.zeros(most + 1, dtype=np.int64),
+            unit=np.zeros(most * min(2 * shape.length[1], units), dtype=np.int32),
+            uses=np.zeros(units, dtype=np.int64),
+        )
+        self.hand = _hand(self.rows, self.stock, most, random)
+        kernel.make(self.rows, self.stock, self.made, self.hand, 0, 0)  # any compiling is done here and now
+
+    def __len__(self) -> int:
+        return int(self.hand.count[kernel.FORMS])
+
+    def grow(self, forms: int) -> None:
+        """Until there are this many, or the search stalls or is stopped."""
+        count, (least, each, most) = self.hand.count, _PATIENCE
+        while len(self) < forms and not self.stalled and not self.stop:
+            kernel.make(self.rows, self.stock, self.made, self.hand, forms, int(count[kernel.STEPS]) + _SLICE)
+            idle = count[kernel.IDLE] > min(least + each * len(self), most)
+            # Even exposure gives way, a little at a time, where it would cost forms.
+            if not self._paced():
+                self.stalled = bool(idle)
+            elif idle or count[kernel.BLOCKED] > _BLOCKED:
+                count[kernel.SLACK] += count[kernel.SLACK] // 2 + 1
+                count[kernel.IDLE] = count[kernel.BLOCKED] = 0
+
+    def forms(self, first: int, last: int) -> csr_array:
+        """Indexed [form, unit]."""
+        start = self.made.start[first : last + 1]
+        units = self.made.unit[start[0] : start[-1]].copy()
+        return csr_array((np.ones(len(units)), units, start - start[0]), shape=(last - first, len(self.shape.units)))
+
+    def _paced(self) -> bool:
+        """Whether any unit is held back for the sake of even exposure."""
+        stock, uses = self.stock, self.made.uses
+        allowed = stock.pace * len(self) + stock.phase + self.hand.count[kernel.SLACK]
+        return bool(((uses > allowed) & (uses < stock.max_uses)).any())
+
+
+def _rows(shape: Shape, average: Floats) -> kernel.Rows:
+    sparse = np.diff(shape.matrix.indptr) <= _DENSE
+    order = np.argsort(sparse, kind="stable")
+    matrix, share = shape.matrix[order], average / average.sum()
+    by_unit = csr_array(vstack([matrix.T, csr_array((1, len(order)))]))
+    by_unit.sort_indices()
+    # A miss is measured in what one swap can do: an item for a count, and else the spread of the row's values.
+    counts = ((matrix != matrix.floor()).sum(axis=1) == 0) & (abs(matrix).sum(axis=1) <= 4 * np.diff(matrix.indptr))
+    squares, present = (matrix * matrix) @ share, (abs(matrix.sign()) @ share).clip(1e-12)
+    spread = np.sqrt(np.maximum(squares - (matrix @ share) ** 2, 1e-4 * squares).clip(1e-20) / present)
+    return kernel.Rows(
+        dense=np.ascontiguousarray(by_unit[:, : int((~sparse).sum())].toarray(), dtype=np.float32),
+        start=by_unit.indptr.astype(np.int64),
+        row=by_unit.indices.astype(np.uint32),
+        value=by_unit.data,
+        row_start=matrix.indptr.astype(np.int64),
+        unit=matrix.indices.astype(np.uint32),
+        by_row=matrix.data,
+        low=shape.low[order].clip(-_FAR),
+        high=shape.high[order].clip(max=_FAR),
+        scale=np.append(np.where(counts, 1.0, 1 / spread), 1.0),
+    )
+
+
+def _stock(shape: Shape, average: Floats, floor: float, random: np.random.Generator) -> kernel.Stock:
+    size, stimulus, count = shape.units.size, shape.units.stimulus, len(average)
+    needing = np.flatnonzero((stimulus >= 0) & (average > 0))
+    children = csr_array((average[needing], (stimulus[needing], needing)), shape=(count + 1, count))
+    drawn = average * (stimulus < 0)
+    copies = np.ceil(drawn / drawn.sum() * max(_DECK, 8 * count)).astype(int)
+    return kernel.Stock(
+        size=np.append(size, 0).astype(np.int64),
+        stimulus=np.append(stimulus, -1).astype(np.int64),
+        child_start=children.indptr.astype(np.int64),
+        child=children.indices.astype(np.int64),
+        take=np.minimum(children.sum(axis=1) / np.append(average, 0).clip(1e-12), np.diff(children.indptr)),
+        deck=np.repeat(np.arange(count), copies).astype(np.int32),
+        max_uses=np.append(shape.max_uses, 0).astype(np.int64),
+        pace=np.append(np.where(size > 0, _PACE * floor, 1), 0),
+        phase=random.random(count + 1),
+        length=int(np.clip(round(average @ size), *shape.length)),
+        overlap=shape.overlap,
+        near=max(shape.overlap - int(size.max()) + 1, (shape.overlap + 1) // 2, 1),
+        has_sets=bool((size != 1).any()),
+    )
+
+
+def _hand(rows: kernel.Rows, stock: kernel.Stock, most: int, random: np.random.Generator) -> kernel.Hand:
+    units = len(stock.size)
+    return kernel.Hand(
+        count=np.zeros(8, dtype=np.int64),
+        random=random.integers(2**63, size=1, dtype=np.uint64),
+        member=np.zeros(units, dtype=np.int64),
+        place=np.full(units, -1, dtype=np.int32),
+        total=np.zeros(len(rows.low)),
+        weight=rows.scale.copy(),
+        moved=np.zeros(units, dtype=np.int64),
+        slot=np.zeros(units, dtype=np.int32),
+        comer=np.full(kernel.COMERS, units - 1),
+        leaver=np.full(kernel.LEAVERS, units - 1),
+        block=np.zeros((rows.dense.shape[1], kernel.COMERS), dtype=np.float32),
+        cost=np.zeros((kernel.LEAVERS + 1, kernel.COMERS), dtype=np.float32),
+        planes=np.zeros(((stock.near - 1).bit_length() + 2, kernel.WORDS), dtype=np.int64),
+        tight=np.zeros((2, most), dtype=np.int32),
+        saved=np.zeros((2, units), dtype=np.int64),
+    )

@@ -1,0 +1,1 @@
+"""`forms: max`: forms streamed to disk, each audited and with its table, and the check of such a folder."""

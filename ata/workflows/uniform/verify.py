@@ -1,0 +1,105 @@
+"""Every fingerprint, table, overlap and exposure of a folder, computed again a batch of forms at a time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ata.files.folder import EXPOSURE, FORM_ITEMS, FORMS, SUMMARY
+from ata.files.tables import read_table
+from ata.workflows.evaluate import written_name
+from ata.workflows.uniform.result import UniformSummary
+from ata.workflows.uniform.spool import Rows
+from ata.workflows.uniform.tables import frames, tabulate
+from constraints.audit import Overlaps
+from constraints.bank import BankSettings, Form, Role, Table, read_scored
+from constraints.blueprint.limits import membership
+from equating import InputError, Items
+from equating.errors import Problems
+
+_ROWS = 25_000  # of forms.csv at a time; more than any form has
+
+
+def verify_uniform(folder: Path, summary: UniformSummary) -> None:
+    """Raises the first faults that it meets."""
+    scoring, stated, table = summary.conventions, summary.uniform, read_table(folder / FORM_ITEMS)
+    scoring = scoring.model_copy(update={"domains": scoring.domains and written_name(scoring.domains)})
+    items = Items.unscored(len(table))
+    if scoring.calibrated:
+        items = read_scored(table, np.ones(len(table), dtype=bool), BankSettings(metric=scoring.metric))
+    overlaps, uses, highest = Overlaps(len(table)), np.zeros(len(table), dtype=int), 0
+    raw_cuts = {name: Counter[int]() for name in stated.raw_cuts}
+    with ExitStack() as stack:
+        files: dict[str, Rows] = {}
+        for forms in _batches(stack.enter_context(Rows(folder / FORMS)), table):
+            held = np.concatenate([form.items for form in forms.values()])
+            owner = np.repeat(np.arange(len(forms)), [len(form.items) for form in forms.values()])
+            nearest = overlaps.add(membership(owner, held, (len(forms), len(table))))
+            scored = tabulate(table, items, forms, scoring)
+            for name, right in frames(items, forms, scoring, scored, nearest).items():
+                if name not in files:
+                    files[name] = stack.enter_context(Rows(folder / name))
+                _compare(files[name], right)
+            uses, highest = uses + np.bincount(held, minlength=len(table)), max(highest, int(nearest.max()))
+            for name, counts in raw_cuts.items():
+                counts.update(own.get(name, -1) for own in scored.raw_cuts.values())
+        for file in files.values():
+            if len(file.take(1)):
+                raise InputError(f"{file.path} has rows beyond those of the forms in {FORMS}")
+    for what, recorded, found in (
+        ("number of forms", stated.forms, overlaps.forms),
+        ("objective", summary.objective, overlaps.forms),
+        ("highest overlap", stated.overlap.highest, highest),
+        ("highest exposure", stated.exposure.highest, uses.max() / max(overlaps.forms, 1)),
+        ("forms by raw cut", stated.raw_cuts, {name: dict(sorted(own.items())) for name, own in raw_cuts.items()}),
+    ):
+        if recorded != found:
+            raise InputError(f"{SUMMARY} has {recorded} as the {what}, but {FORMS} gives {found}")
+    if highest > stated.overlap.limit:
+        raise InputError(f"two forms share {highest} items, and the limit is {stated.overlap.limit}")
+    exposure = read_table(folder / EXPOSURE)
+    listed = zip(exposure.text("item_id"), exposure.numbers("uses"), strict=True)
+    if {item: count for item, count in listed if count} != dict(zip(table.text("item_id"), uses, strict=True)):
+        raise InputError(f"{folder / EXPOSURE} does not give the uses of the items in {FORMS}")
+
+
+def _batches(file: Rows, table: Table) -> Iterator[dict[str, Form]]:
+    rows, ids, count = file.take(_ROWS), pd.Index(table.text("item_id")), 0
+    if not {"form", "item_id", "role"} <= set(rows.columns) or not ids.is_unique:
+        raise InputError(f"{file.path} needs the columns form, item_id and role, and {FORM_ITEMS} each item once")
+    while len(rows):
+        more = file.take(_ROWS)
+        starts = np.flatnonzero(rows["form"] != rows["form"].shift())
+        end = int(starts[-1]) if len(more) and len(starts) > 1 else len(rows)  # the last form may run on
+        (batch, rows), starts = (rows.iloc[:end], pd.concat([rows.iloc[end:], more])), starts[starts < end]
+        items, names = ids.get_indexer(batch["item_id"]), batch["form"].iloc[starts].tolist()
+        expected = (count + np.searchsorted(starts, np.arange(end), side="right")).astype(str)
+        for wrong, fault in (
+            (items < 0, f"the item is not in {FORM_ITEMS}"),
+            (batch["form"] != expected, "the forms do not run 1, 2, 3 and so on"),
+            (batch["role"] != Role.OPERATIONAL.value, "the role is not operational"),
+        ):
+            if wrong.any():
+                raise InputError(f"{file.path}, row {batch.index[wrong][0] + 2}: {fault}")
+        roles, count = batch["role"].to_numpy(dtype=object), count + len(names)
+        yield dict(zip(names, map(Form, np.split(items, starts[1:]), np.split(roles, starts[1:])), strict=True))
+
+
+def _compare(file: Rows, right: pd.DataFrame) -> None:
+    stored, problems = file.take(len(right)), Problems()
+    if len(stored) < len(right) or list(stored.columns) != list(right.columns):
+        raise InputError(f"{file.path} lacks rows or columns that the forms in {FORMS} give")
+    for name in right.columns:
+        if pd.api.types.is_numeric_dtype(right[name]):
+            same = np.isclose(stored[name], right[name].astype(float), rtol=1e-8, atol=1e-7, equal_nan=True)
+        else:
+            same = stored[name].to_numpy(dtype=object) == right[name].to_numpy(dtype=object)
+        for row in np.flatnonzero(~same)[:1].tolist():
+            problems.add(
+                f"{file.path}, row {stored.index[row] + 2}: {name} is {stored[name].iloc[row]}, but form "
+                f"{right['form'].iloc[row]} gives {right[name].iloc[row]}"
+            )
+    problems.check()

@@ -1,0 +1,63 @@
+"""Many forms of one bank's items, whose curves are computed together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from equating.base import Floats, Ints
+from equating.models import Items
+from equating.models.items import Curves
+
+_CELLS = 30_000  # thetas × items at a time, which then stay in the cache
+
+
+@dataclass(frozen=True)
+class Forms:
+    items: Items  # each is on some form
+    members: Ints  # one form after another
+    start: Ints  # of each form in `members`, and last its end
+
+    @classmethod
+    def of(cls, items: Items, forms: Sequence[Ints]) -> "Forms":
+        used, members = np.unique(np.concatenate(forms), return_inverse=True)
+        return cls(items[used], members, np.cumsum([0, *map(len, forms)]))
+
+    @classmethod
+    def one(cls, items: Items) -> "Forms":
+        return cls(items, np.arange(len(items)), np.array([0, len(items)]))
+
+    def __len__(self) -> int:
+        return len(self.start) - 1
+
+    def __getitem__(self, form: int) -> Items:
+        return self.items[self.members[self.start[form] : self.start[form + 1]]]
+
+    def totals(self, values: Floats | Ints) -> Floats:
+        """Each form's sum of values that are indexed [item, ...]."""
+        if len(self) == 1:
+            return np.asarray(values.sum(axis=0, keepdims=True))
+        from scipy.sparse import csr_array  # which one table need not wait for
+
+        held = csr_array((np.ones(len(self.members)), self.members, self.start), shape=(len(self), len(self.items)))
+        return np.asarray(held @ values)
+
+    def curves(self, form: Ints, theta: Floats) -> Curves:
+        """At each theta, those of its own form. `form` rises."""
+        if len(self) == 1:
+            return self.items.curves(theta)
+        first = np.flatnonzero(np.diff(form, prepend=-1))
+        cells = np.cumsum(np.diff(self.start)[form])[first] // _CELLS
+        edges = [*first[np.flatnonzero(np.diff(cells, prepend=-1))].tolist(), len(form)]
+        return Curves(*np.hstack([self._curves(form[a:b], theta[a:b]) for a, b in pairwise(edges)]))
+
+    def _curves(self, form: Ints, theta: Floats) -> Floats:
+        """The forms' items stand side by side, each form's under its own thetas."""
+        forms, first, column = np.unique(form, return_index=True, return_inverse=True)
+        depth, lengths = np.arange(len(form)) - first[column], self.start[forms + 1] - self.start[forms]
+        at, starts = np.zeros((depth.max() + 1, len(forms))), lengths.cumsum() - lengths
+        at[depth, column] = theta
+        items = self.items[self.members[np.repeat(self.start[forms] - starts, lengths) + np.arange(lengths.sum())]]
+        each = items.item_curves(at.repeat(lengths, axis=1))
+        return np.array([np.add.reduceat(curve, starts, axis=1)[depth, column] for curve in each])
