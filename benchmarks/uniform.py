@@ -8,7 +8,6 @@ solving. Where several solvers are named, each gets the full time and the best c
 """
 
 import json
-import time
 from argparse import ArgumentParser
 from pathlib import Path
 from tempfile import TemporaryDirectory

@@ -48,7 +48,8 @@ def audit(held: Holdings, raw_cuts: Mapping[str, Mapping[str, int]], ledger: Led
     blocks = [np.broadcast_arrays(*map(np.asarray, found, _KINDS)) for found in findings]
     columns = [np.concatenate([block[k].ravel() for block in blocks]) for k in range(len(_KINDS))]
     order = np.argsort(
-        pd.Index(held.names, dtype=object).get_indexer(columns[0]) % (len(held.names) + 1), kind="stable"
+        pd.Index(held.names, dtype=object).get_indexer(pd.Index(columns[0], dtype=object)) % (len(held.names) + 1),
+        kind="stable",
     )
     frame = pd.DataFrame({name: column[order] for name, column in zip(_Findings._fields, columns, strict=True)})
     # A mean over no items is NaN, and breaks no limit.

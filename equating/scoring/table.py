@@ -62,7 +62,7 @@ def score_tables(
             "uneven weights; use the method tcc"
         )
     raw_cuts = {name: _raw_cuts(forms, first, raw, theta, name, cut, conventions) for name, cut in named.items()}
-    level = sum((raw >= own[form] for own in raw_cuts.values()), np.zeros(len(raw), dtype=int))
+    level = np.sum([0 * raw, *(raw >= own[form] for own in raw_cuts.values())], axis=0)
     notes = {"adjusted": adjusted}
     unrounded = slope = np.full(len(raw), np.nan)
     reported: Ints | Floats = unrounded
@@ -187,7 +187,7 @@ def _raw_cuts(
             f"at theta {cut:g}, as the scores run from theta {theta[first[f]]:.2f} to {theta[last[f]]:.2f}; "
             "is the cut on the items' scale?"
         )
-    return raw[row]
+    return np.asarray(raw[row])
 
 
 def _report(scale: Scale, theta: Floats, level: Ints, cuts: list[float], first: Ints) -> tuple[Ints, dict[str, Mask]]:
@@ -197,7 +197,7 @@ def _report(scale: Scale, theta: Floats, level: Ints, cuts: list[float], first: 
     held = held_at_cuts(clipped, level, scale.cut_scores(cuts))
     reported = held.copy()
     if scale.pin_ends:
-        reported[first], reported[first - 1] = scale.lowest, scale.highest
+        reported[first], reported[first - 1] = np.array([scale.lowest, scale.highest])
     return reported, {
         "clipped": clipped != rounded,
         "held at cut": held != clipped,

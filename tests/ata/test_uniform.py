@@ -183,7 +183,10 @@ def test_verify_catches_a_change(built, tmp_path, name, old, new, fault):
 
 def test_other_commands_refuse_the_folder_and_a_later_build_replaces_it(built, ata_command, project, tmp_path):
     folder = shutil.copytree(built[1], tmp_path / "copy")
-    for words in (["replace", folder, "--item", "q1", "--reason", "x"], ["export", folder, "--to", "qti", "--out", "x"]):
+    for words in (
+        ["replace", folder, "--item", "q1", "--reason", "x"],
+        ["export", folder, "--to", "qti", "--out", "x"],
+    ):
         status, _, said = ata_command(*words)
         assert status == 2 and "forms: max" in said
     assert ata_command("build", project(), "--out", folder)[0] == 2
@@ -195,7 +198,10 @@ def test_other_commands_refuse_the_folder_and_a_later_build_replaces_it(built, a
     ("keys", "said"),
     [
         ({"anchors": {"count": 3}}, "takes no anchors"),
-        ({"pretest": {"count": 1, "where": "b > 2"}, "bank": {"model": "2pl", "D": 1, "where": "b <= 2"}}, "no pretest"),
+        (
+            {"pretest": {"count": 1, "where": "b > 2"}, "bank": {"model": "2pl", "D": 1, "where": "b <= 2"}},
+            "no pretest",
+        ),
         ({"reuse": {"min_uses": 1}}, "takes no min_uses"),
         ({"reuse": {"max_overlap": 25}}, "below the length"),
         ({"objective": "maximin"}, "seeks the most forms"),
@@ -244,7 +250,9 @@ def test_the_manual_runs(tmp_path, monkeypatch, ata_command):
     for name in ("uniform", "licensure"):
         shutil.copytree(ROOT / "examples" / name, tmp_path / "examples" / name)
     monkeypatch.chdir(tmp_path)
-    [(_, commands), (_, python)] = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/uniform.md").read_text("utf-8"), re.S)
+    [(_, commands), (_, python)] = re.findall(
+        r"```(\w+)\n(.*?)```", (ROOT / "docs/uniform.md").read_text("utf-8"), re.S
+    )
     assert [ata_command(*shlex.split(line)[1:])[0] for line in commands.splitlines()] == [0, 0]
     exec(python, {})
     assert pd.read_csv("out/uniform/form_index.csv")["raw_cut"].nunique() == 1

@@ -67,7 +67,7 @@ def evenest(shape: Shape, highest: float) -> tuple[Floats, float]:
 def _supported(shape: Shape, uses: Ints, stop: Stop) -> float:
     """A proved bound on the forms that these uses of each unit could fill, if items could be cut up."""
     matrix, limit = _one_sided(shape)
-    upper, none = np.append(uses, uses @ shape.units.size / shape.length[0]), np.full(len(limit), -1)
+    upper, none = np.append(1.0 * uses, uses @ shape.units.size / shape.length[0]), np.full(len(limit), -1)
     model = Milp(
         matrix=csr_array(hstack([matrix, csr_array(-limit[:, None])])),
         low=np.full(len(limit), -np.inf),

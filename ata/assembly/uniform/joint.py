@@ -14,6 +14,7 @@ from constraints.problem import Problem
 Together = Callable[[int], Problem]  # the problem of this many forms
 
 _BRIEF, _THOROUGH = 25, 150  # rounds of the engine's search, in one attempt
+_SMALL = 300  # forms² × units, as overlap has a column for each: the solvers settle no larger model soon
 _EVEN = 1.5  # times the floor on exposure
 
 
@@ -57,6 +58,8 @@ def _attempt(problem: Problem, options: Options, stop: Stop, rounds: int) -> Ass
     def watch(*_: object) -> None:
         own.interrupted = stop.interrupted or next(done) > rounds
 
-    found = assemble(replace(problem, curves=()), Options(solver=options.solver, seed=options.seed), own, watch)
+    large = len(problem.forms) > 1 and len(problem.forms) * problem.eligible.sum() > _SMALL
+    options = Options(solver=options.solver, seed=options.seed)
+    found = assemble(replace(problem, curves=()), options, own, watch, search_only=bool(large))
     stop.deadline = own.deadline  # which the engine extends if it has to compile
     return found

@@ -16,10 +16,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 WORDS = 64  # in a tile of the index, which has a bit for each form
 COMERS, LEAVERS = 128, 26  # the units that one step weighs against each other
-FORMS, STEPS, IDLE, BLOCKED, SLACK, _HELD, _LENGTH, _TIGHT = range(8)  # places in `Hand.count`
+FORMS, STEPS, IDLE, BLOCKED, SLACK, _HELD, _LENGTH, _TIGHT = range(8)  # places in `Hand.state`
 _EXCESS = 2e-10  # that a total may have over its limit
-_TENURE = 3  # steps that a moved unit stays put
-_RAISE = 0.15  # of a broken row's weight, each time that no swap improves
+_TENURE = 2  # steps that a moved unit stays put
+_RAISE = 0.4  # of a broken row's weight, each time that no swap improves
 _EXCHANGES = 12
 _IN: Any = np.int64(1)  # NumPy integers, because numba compiles a function anew for each Python literal
 _OUT: Any = np.int64(-1)
@@ -67,7 +67,7 @@ class Stock(NamedTuple):
 
 
 class Made(NamedTuple):
-    index: Array  # [tile, unit, word]: a bit for each form that holds the unit
+    holders: Array  # [tile, unit, word]: a bit for each form that holds the unit
     start: Array  # of each form in `unit`
     unit: Array
     uses: Array
@@ -76,7 +76,7 @@ class Made(NamedTuple):
 class Hand(NamedTuple):
     """The form in the making, and room to work."""
 
-    count: Array
+    state: Array
     random: Array
     member: Array
     place: Array  # of each unit in `member`, or -1
@@ -108,39 +108,39 @@ def _miss(total: float, low: float, high: float) -> float:
 def _move(rows: Rows, stock: Stock, hand: Hand, unit: int, way: int) -> None:
     for k in range(rows.start[unit], rows.start[unit + 1]):
         hand.total[rows.row[k]] += way * rows.value[k]
-    held = hand.count[_HELD]
+    held = hand.state[_HELD]
     if way > 0:
         hand.member[held], hand.place[unit] = unit, held
     else:
         last = hand.member[held - 1]
         hand.member[hand.place[unit]], hand.place[last] = last, hand.place[unit]
         hand.place[unit] = -1
-    hand.count[_HELD] += way
-    hand.count[_LENGTH] += way * stock.size[unit]
+    hand.state[_HELD] += way
+    hand.state[_LENGTH] += way * stock.size[unit]
 
 
 @_compiled(no_cpython_wrapper=True, forceinline=True)
 def _free(stock: Stock, made: Made, hand: Hand, unit: int) -> bool:
-    uses, allowed = made.uses[unit], stock.pace[unit] * hand.count[FORMS] + stock.phase[unit] + hand.count[SLACK]
+    uses, allowed = made.uses[unit], stock.pace[unit] * hand.state[FORMS] + stock.phase[unit] + hand.state[SLACK]
     return bool((hand.place[unit] < 0) & (uses < stock.max_uses[unit]) & (uses <= allowed))
 
 
 @_inner
 def _fill(rows: Rows, stock: Stock, made: Made, hand: Hand) -> None:
     """Draw units until the form is about as long as it should be. A stimulus brings some of its items."""
-    for _ in range(8 * (stock.length - hand.count[_LENGTH]) + 20):
-        room, unit = stock.length - hand.count[_LENGTH], stock.deck[_below(hand.random, len(stock.deck))]
+    for _ in range(8 * (stock.length - hand.state[_LENGTH]) + 20):
+        room, unit = stock.length - hand.state[_LENGTH], stock.deck[_below(hand.random, len(stock.deck))]
         if room <= 0:
             return
         if stock.size[unit] <= room and stock.take[unit] < 2 * room and _free(stock, made, hand, unit):
             _move(rows, stock, hand, unit, _IN)
             first, children = stock.child_start[unit], stock.child_start[unit + 1] - stock.child_start[unit]
-            wanted = hand.count[_LENGTH] + int(
+            wanted = hand.state[_LENGTH] + int(
                 stock.take[unit] + _below(hand.random, len(stock.deck)) / len(stock.deck)
             )
             for _ in range(6 * children):
                 child = stock.child[first + _below(hand.random, children)]
-                if hand.count[_LENGTH] < wanted and _free(stock, made, hand, child):
+                if hand.state[_LENGTH] < wanted and _free(stock, made, hand, child):
                     _move(rows, stock, hand, child, _IN)
 
 
@@ -152,12 +152,12 @@ def _shared(stock: Stock, made: Made, hand: Hand) -> int:
     """
     bits, found, excess = len(hand.planes) - 2, 0, 0
     carry, over = hand.planes[bits], hand.planes[bits + 1]
-    for tile in range((hand.count[FORMS] + 64 * WORDS - 1) // (64 * WORDS)):
+    for tile in range((hand.state[FORMS] + 64 * WORDS - 1) // (64 * WORDS)):
         for bit in range(bits + 2):
             for w in range(WORDS):
                 hand.planes[bit, w] = -(((1 << bits) - stock.near) >> bit & 1)
-        for m in range(hand.count[_HELD]):
-            holders = made.index[tile, hand.member[m]]
+        for m in range(hand.state[_HELD]):
+            holders = made.holders[tile, hand.member[m]]
             for _ in range(stock.size[hand.member[m]]):
                 for w in range(len(carry)):
                     carry[w] = holders[w]
@@ -176,7 +176,7 @@ def _shared(stock: Stock, made: Made, hand: Hand) -> int:
                     shared += stock.size[made.unit[k]] * (hand.place[made.unit[k]] >= 0)
                 hand.tight[0, found], hand.tight[1, found] = form, shared
                 found, excess = found + 1, excess + max(shared - stock.overlap, 0)
-    hand.count[_TIGHT] = found
+    hand.state[_TIGHT] = found
     return excess
 
 
@@ -192,7 +192,7 @@ def _penalty(rows: Rows, hand: Hand) -> float:
 @_inner
 def _sample(stock: Stock, made: Made, hand: Hand) -> tuple[int, int]:
     """Choose the leavers and the comers, each after nothing, and return how many there are."""
-    leavers, comers, held, settled = 1, 1, hand.count[_HELD], hand.count[STEPS] - _TENURE
+    leavers, comers, held, settled = 1, 1, hand.state[_HELD], hand.state[STEPS] - _TENURE
     first = _below(hand.random, held)
     for m in range(min(held, 2 * LEAVERS)):
         unit = hand.member[(first + m) % held if held <= 2 * LEAVERS else _below(hand.random, held)]
@@ -266,7 +266,7 @@ def _price_overlap(stock: Stock, made: Made, hand: Hand, leavers: int) -> None:
     alone, weight, comers, going = hand.cost[LEAVERS], hand.weight[-1], hand.saved[0], hand.saved[1]
     for c in range(len(alone)):
         alone[c] = 0
-    for t in range(hand.count[_TIGHT]):
+    for t in range(hand.state[_TIGHT]):
         form, over, ins, outs = hand.tight[0, t], hand.tight[1, t] - stock.overlap, 0, 0
         for k in range(made.start[form], made.start[form + 1]):
             unit = made.unit[k]
@@ -290,17 +290,16 @@ def _price_overlap(stock: Stock, made: Made, hand: Hand, leavers: int) -> None:
 
 
 @_inner
-def _swap(rows: Rows, stock: Stock, made: Made, hand: Hand) -> bool:
-    """Make the best swap of a sample, even if it does harm, and say whether it did good."""
-    leavers, comers = _sample(stock, made, hand)
-    _price_rows(rows, hand, leavers, comers)
-    if hand.count[_TIGHT]:
-        _price_overlap(stock, made, hand, leavers)
+def _swap(rows: Rows, stock: Stock, hand: Hand, leavers: int, comers: int) -> bool:
+    """Make the best swap, even if it does harm, and say whether it did good."""
     best, leaver, comer = np.float32(1e30), 0, 0
     hand.cost[0, 0] = best
     for o in range(leavers):
         costs = hand.cost[o]
-        for c in range(comers):
+        better = False
+        for c in range(comers):  # in SIMD, unlike the loop that it mostly spares
+            better |= costs[c] < best
+        for c in range(comers * better):
             if costs[c] < best:
                 best, leaver, comer = costs[c], o, c
         hand.slot[hand.leaver[o]] = 0
@@ -310,13 +309,13 @@ def _swap(rows: Rows, stock: Stock, made: Made, hand: Hand) -> bool:
         _move(rows, stock, hand, hand.leaver[leaver], _OUT)
     if comer:
         _move(rows, stock, hand, hand.comer[comer], _IN)
-    hand.moved[hand.leaver[leaver]] = hand.moved[hand.comer[comer]] = hand.count[STEPS]
+    hand.moved[hand.leaver[leaver]] = hand.moved[hand.comer[comer]] = hand.state[STEPS]
     return bool(best < -1e-5)
 
 
 @_inner
 def _become(rows: Rows, stock: Stock, hand: Hand, units: Array, held: int) -> None:
-    while hand.count[_HELD]:
+    while hand.state[_HELD]:
         _move(rows, stock, hand, hand.member[0], _OUT)
     for r in range(len(hand.total)):
         hand.total[r] = 0  # so that rounding errors do not gather
@@ -327,15 +326,15 @@ def _become(rows: Rows, stock: Stock, hand: Hand, units: Array, held: int) -> No
 @_inner
 def _exchange(rows: Rows, stock: Stock, made: Made, hand: Hand, watching: bool) -> None:
     """Sets differ in size, so no swap can trade them. Drop one or two and draw again, a few times, for the best."""
-    before, kept, held, count, best = hand.saved[0], hand.saved[1], hand.count[_HELD], hand.count[_HELD], 1e300
+    before, kept, held, count, best = hand.saved[0], hand.saved[1], hand.state[_HELD], hand.state[_HELD], 1e300
     for m in range(held):
         before[m] = hand.member[m]
     for _ in range(_EXCHANGES):
-        for _ in range(min(1 + _below(hand.random, _IN + _IN), hand.count[_HELD] // 2 + 1)):
-            if hand.count[_HELD]:
-                unit = hand.member[_below(hand.random, hand.count[_HELD])]
+        for _ in range(min(1 + _below(hand.random, _IN + _IN), hand.state[_HELD] // 2 + 1)):
+            if hand.state[_HELD]:
+                unit = hand.member[_below(hand.random, hand.state[_HELD])]
                 unit = unit if stock.stimulus[unit] < 0 else stock.stimulus[unit]
-                for m in range(hand.count[_HELD] - 1, -1, -1):
+                for m in range(hand.state[_HELD] - 1, -1, -1):
                     if hand.member[m] == unit or stock.stimulus[hand.member[m]] == unit:
                         _move(rows, stock, hand, hand.member[m], _OUT)
         _fill(rows, stock, made, hand)
@@ -343,7 +342,7 @@ def _exchange(rows: Rows, stock: Stock, made: Made, hand: Hand, watching: bool) 
         if penalty < best and watching:
             penalty += hand.weight[-1] * _shared(stock, made, hand)
         if penalty < best:
-            best, count = penalty, hand.count[_HELD]
+            best, count = penalty, hand.state[_HELD]
             for m in range(count):
                 kept[m] = hand.member[m]
         _become(rows, stock, hand, before, held)
@@ -353,30 +352,35 @@ def _exchange(rows: Rows, stock: Stock, made: Made, hand: Hand, watching: bool) 
 @_compiled(nogil=True, cache=True)
 def make(rows: Rows, stock: Stock, made: Made, hand: Hand, forms: int, steps: int) -> None:
     """Make attempts until there are this many forms, or this many steps have been taken in all."""
-    count = hand.count
-    while count[FORMS] < forms and count[STEPS] < steps:
+    state = hand.state
+    while state[FORMS] < forms and state[STEPS] < steps:
         _become(rows, stock, hand, hand.member, _IN + _OUT)
         _fill(rows, stock, made, hand)
         for r in range(len(hand.weight)):
             hand.weight[r] = rows.scale[r]
         # Overlap is dear to count and often no trouble, so it is watched only once the rows have been met.
-        watching, count[_TIGHT], stuck = count[FORMS] < 0, 0, 0
-        count[STEPS] += _TENURE
-        for _ in range(300 + 8 * stock.length):
-            count[STEPS], count[IDLE] = count[STEPS] + 1, count[IDLE] + 1
+        watching, state[_TIGHT], stuck = state[FORMS] < 0, 0, 0
+        state[STEPS] += _TENURE
+        # Most draws are mended at once, and the others are best thrown back, unless that has already been tried.
+        for _ in range(min(stock.length + state[IDLE], 300 + 8 * stock.length)):
+            state[STEPS], state[IDLE] = state[STEPS] + 1, state[IDLE] + 1
             valid = _penalty(rows, hand) == 0
             watching |= valid
-            count[BLOCKED] = 0 if watching else count[BLOCKED] + 1
+            state[BLOCKED] = 0 if watching else state[BLOCKED] + 1
             excess = _shared(stock, made, hand) if watching else 0
             if valid and not excess:
-                form, count[IDLE] = count[FORMS], 0
-                for m in range(count[_HELD]):
+                form, state[IDLE] = state[FORMS], 0
+                for m in range(state[_HELD]):
                     unit = made.unit[made.start[form] + m] = hand.member[m]
                     made.uses[unit] += 1
-                    made.index[form // (64 * WORDS), unit, form // 64 % WORDS] |= 1 << form % 64
-                made.start[form + 1], count[FORMS] = made.start[form] + count[_HELD], form + 1
+                    made.holders[form // (64 * WORDS), unit, form // 64 % WORDS] |= 1 << form % 64
+                made.start[form + 1], state[FORMS] = made.start[form] + state[_HELD], form + 1
                 break
-            if not _swap(rows, stock, made, hand):
+            leavers, comers = _sample(stock, made, hand)
+            _price_rows(rows, hand, leavers, comers)
+            if state[_TIGHT]:
+                _price_overlap(stock, made, hand, leavers)
+            if not _swap(rows, stock, hand, leavers, comers):
                 for r in range(len(rows.low)):
                     hand.weight[r] += (
                         _RAISE * rows.scale[r] * (_miss(hand.total[r], rows.low[r], rows.high[r]) > _EXCESS)

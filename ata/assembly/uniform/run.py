@@ -17,7 +17,7 @@ from constraints.problem.compile import MAX_CELLS
 
 _FEW = 200  # forms: no more are assembled jointly
 _INDEX, _ENTRIES = 4 * 10**9, 10**8  # forms × units and forms × length, which bound the memory of a run
-_UNCOUNTED = 10**15  # a bound above this says nothing, and a float would round it
+_EXACT, _HUGE = 2**53, 10**300  # a float holds whole numbers up to the first, and numbers up to the second
 
 
 class Run:
@@ -59,9 +59,9 @@ class Run:
     def outcome(self, forms: int) -> Assembly:
         """How things stand once this many forms have been kept."""
         bound, status, reason = self.bound.forms, self._status(forms), self._reason(forms)
-        if not forms or bound > _UNCOUNTED:
+        if not forms or bound > _HUGE:
             return Assembly(None, status, forms or None, None, None, reason)
-        return Assembly(None, status, forms, bound, 1 - forms / bound, reason)
+        return Assembly(None, status, forms, bound * (1 + 1e-15 * (bound > _EXACT)), 1 - forms / bound, reason)
 
     def report(self, activity: str, forms: int) -> None:
         if self.progress:
@@ -70,7 +70,7 @@ class Run:
 
     @property
     def _near_enough(self) -> int:
-        return min(self.bound.forms, max(math.ceil(min(self.bound.forms, _UNCOUNTED) * (1 - self.options.gap)), 1))
+        return min(self.bound.forms, max(math.ceil(min(self.bound.forms, _EXACT) * (1 - self.options.gap)), 1))
 
     def _status(self, forms: int) -> Status:
         if not forms:

@@ -9,7 +9,8 @@ from ata.assembly.uniform.shape import Shape
 from ata.solvers import Stop
 from equating.base import Floats
 
-_DRAWN, _PACE = 1.2, 1.4  # times the floor: the highest exposure that draws aim at, and that the search may reach
+_DRAWN, _PACE = 1.2, 1.42  # times the floor: the highest exposure that draws aim at, and that the search may reach
+_LENGTH = 8.0  # the weight of a wrong length, which would otherwise be a cheap way to mend every other row
 _DECK = 2**15
 _DENSE = 64  # entries in a row
 _FAR = 1e15  # stands for no limit
@@ -33,7 +34,7 @@ class Stream:
         units, tiles = len(average) + 1, most // (64 * kernel.WORDS) + 1
         # Zeros take no memory until they are written to.
         self.made = kernel.Made(
-            index=np.zeros((tiles, units, kernel.WORDS), dtype=np.int64),
+            holders=np.zeros((tiles, units, kernel.WORDS), dtype=np.int64),
             start=np.zeros(most + 1, dtype=np.int64),
             unit=np.zeros(most * min(2 * shape.length[1], units), dtype=np.int32),
             uses=np.zeros(units, dtype=np.int64),
@@ -42,20 +43,20 @@ class Stream:
         kernel.make(self.rows, self.stock, self.made, self.hand, 0, 0)  # any compiling is done here and now
 
     def __len__(self) -> int:
-        return int(self.hand.count[kernel.FORMS])
+        return int(self.hand.state[kernel.FORMS])
 
     def grow(self, forms: int) -> None:
         """Until there are this many, or the search stalls or is stopped."""
-        count, (least, each, most) = self.hand.count, _PATIENCE
+        state, (least, each, most) = self.hand.state, _PATIENCE
         while len(self) < forms and not self.stalled and not self.stop:
-            kernel.make(self.rows, self.stock, self.made, self.hand, forms, int(count[kernel.STEPS]) + _SLICE)
-            idle = count[kernel.IDLE] > min(least + each * len(self), most)
+            kernel.make(self.rows, self.stock, self.made, self.hand, forms, int(state[kernel.STEPS]) + _SLICE)
+            idle = state[kernel.IDLE] > min(least + each * len(self), most)
             # Even exposure gives way, a little at a time, where it would cost forms.
             if not self._paced():
                 self.stalled = bool(idle)
-            elif idle or count[kernel.BLOCKED] > _BLOCKED:
-                count[kernel.SLACK] += count[kernel.SLACK] // 2 + 1
-                count[kernel.IDLE] = count[kernel.BLOCKED] = 0
+            elif idle or state[kernel.BLOCKED] > _BLOCKED:
+                state[kernel.SLACK] += state[kernel.SLACK] // 2 + 1
+                state[kernel.IDLE] = state[kernel.BLOCKED] = 0
 
     def forms(self, first: int, last: int) -> csr_array:
         """Indexed [form, unit]."""
@@ -66,7 +67,7 @@ class Stream:
     def _paced(self) -> bool:
         """Whether any unit is held back for the sake of even exposure."""
         stock, uses = self.stock, self.made.uses
-        allowed = stock.pace * len(self) + stock.phase + self.hand.count[kernel.SLACK]
+        allowed = stock.pace * len(self) + stock.phase + self.hand.state[kernel.SLACK]
         return bool(((uses > allowed) & (uses < stock.max_uses)).any())
 
 
@@ -80,6 +81,7 @@ def _rows(shape: Shape, average: Floats) -> kernel.Rows:
     counts = ((matrix != matrix.floor()).sum(axis=1) == 0) & (abs(matrix).sum(axis=1) <= 4 * np.diff(matrix.indptr))
     squares, present = (matrix * matrix) @ share, (abs(matrix.sign()) @ share).clip(1e-12)
     spread = np.sqrt(np.maximum(squares - (matrix @ share) ** 2, 1e-4 * squares).clip(1e-20) / present)
+    lengths = counts & (np.diff(matrix.indptr) >= np.count_nonzero(shape.units.size * shape.max_uses))
     return kernel.Rows(
         dense=np.ascontiguousarray(by_unit[:, : int((~sparse).sum())].toarray(), dtype=np.float32),
         start=by_unit.indptr.astype(np.int64),
@@ -90,7 +92,7 @@ def _rows(shape: Shape, average: Floats) -> kernel.Rows:
         by_row=matrix.data,
         low=shape.low[order].clip(-_FAR),
         high=shape.high[order].clip(max=_FAR),
-        scale=np.append(np.where(counts, 1.0, 1 / spread), 1.0),
+        scale=np.append(np.where(lengths, _LENGTH, np.where(counts, 1.0, 1 / spread)), 1.0),
     )
 
 
@@ -106,11 +108,11 @@ def _stock(shape: Shape, average: Floats, floor: float, random: np.random.Genera
         child_start=children.indptr.astype(np.int64),
         child=children.indices.astype(np.int64),
         take=np.minimum(children.sum(axis=1) / np.append(average, 0).clip(1e-12), np.diff(children.indptr)),
-        deck=np.repeat(np.arange(count), copies).astype(np.int32),
+        deck=np.repeat(np.arange(count), copies),
         max_uses=np.append(shape.max_uses, 0).astype(np.int64),
         pace=np.append(np.where(size > 0, _PACE * floor, 1), 0),
         phase=random.random(count + 1),
-        length=int(np.clip(round(average @ size), *shape.length)),
+        length=int(np.clip(np.round(average @ size), *shape.length)),
         overlap=shape.overlap,
         near=max(shape.overlap - int(size.max()) + 1, (shape.overlap + 1) // 2, 1),
         has_sets=bool((size != 1).any()),
@@ -120,7 +122,7 @@ def _stock(shape: Shape, average: Floats, floor: float, random: np.random.Genera
 def _hand(rows: kernel.Rows, stock: kernel.Stock, most: int, random: np.random.Generator) -> kernel.Hand:
     units = len(stock.size)
     return kernel.Hand(
-        count=np.zeros(8, dtype=np.int64),
+        state=np.zeros(8, dtype=np.int64),
         random=random.integers(2**63, size=1, dtype=np.uint64),
         member=np.zeros(units, dtype=np.int64),
         place=np.full(units, -1, dtype=np.int32),

@@ -29,7 +29,7 @@ def forms_supported(trials: Trials) -> tuple[int, int] | tuple[None, None]:
     )
     chained = requirements.anchoring and requirements.anchoring.chained
     if (
-        isinstance(spec.forms, dict)
+        not isinstance(spec.forms, int)
         or across
         or chained
         or spec.reuse.min_uses

@@ -96,7 +96,8 @@ class UniformResult(Result):
                 "time_limit": "The time limit ended the search",
                 "interrupt": "Ctrl-C ended the search",
             }.get(str(summary.stopped_by), "No more were sought")
-            count += f"; there can be no more than {summary.bound:,.0f}." if summary.bound else "."
+            near = summary.bound and summary.bound < 1e9  # a greater one tells nobody anything
+            count += f"; there can be no more than {summary.bound:,.0f}." if near else "."
         return (
             f"{count} The most exposed item is on {exposure.highest:.1%} of them, "
             f"{exposure.highest / exposure.least_possible:.2f} times the floor of {exposure.least_possible:.1%}."

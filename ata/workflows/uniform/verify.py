@@ -75,7 +75,7 @@ def _batches(file: Rows, table: Table) -> Iterator[dict[str, Form]]:
         starts = np.flatnonzero(rows["form"] != rows["form"].shift())
         end = int(starts[-1]) if len(more) and len(starts) > 1 else len(rows)  # the last form may run on
         (batch, rows), starts = (rows.iloc[:end], pd.concat([rows.iloc[end:], more])), starts[starts < end]
-        items, names = ids.get_indexer(batch["item_id"]), batch["form"].iloc[starts].tolist()
+        items, names = ids.get_indexer(pd.Index(batch["item_id"])), batch["form"].iloc[starts].tolist()
         expected = (count + np.searchsorted(starts, np.arange(end), side="right")).astype(str)
         for wrong, fault in (
             (items < 0, f"the item is not in {FORM_ITEMS}"),
