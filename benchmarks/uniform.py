@@ -62,12 +62,10 @@ def cbc(model: Milp, stop: Stop):
 
 
 def cpsat(model: Milp, stop: Stop):
-    """Its local search alone, with no presolve, which is several times faster here than its default portfolio."""
     solver, built = cp_model.CpSolver(), to_cp_model(model, Stop(), 1e6)
     built.clear_objective()
     solver.parameters.max_time_in_seconds = max(stop.seconds_left, 0)
-    solver.parameters.num_workers, solver.parameters.use_ls_only, solver.parameters.cp_model_presolve = 2, True, False
-    solver.parameters.symmetry_level = solver.parameters.cp_model_probing_level = 0
+    solver.parameters.num_workers = 8
     found = solver.solve(built) in (cp_model.OPTIMAL, cp_model.FEASIBLE)
     return np.array(list(solver.response_proto.solution)) if found else None
 

@@ -52,7 +52,7 @@ def _inverse_tcc(forms: Forms, form: Ints, raw: Ints, conventions: Conventions) 
         return log_odds(expected, rows), gradient * (top - chance)[rows] / spread
 
     # Forms that share their items share the cost of a finer grid.
-    grid = _span(items, int(np.clip(32 * len(forms.members) // len(items), 64, 512)))
+    grid = _span(items, int(np.clip(32 * len(forms.members) // len(items), 64, 192)))
     scores = forms.totals(items.item_curves(grid).expected.T)
     below, above = np.zeros(len(raw), dtype=int), np.full(len(raw), len(grid) - 1)
     while (above - below > 1).any():

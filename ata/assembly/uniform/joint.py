@@ -13,7 +13,7 @@ from constraints.problem import Problem
 
 Together = Callable[[int], Problem]  # the problem of this many forms
 
-_BRIEF, _THOROUGH = 25, 150  # rounds of the engine's search, in one attempt
+_BRIEF, _THOROUGH = 80, 200  # rounds of the engine's search, in one attempt
 _SMALL = 300  # forms² × units, as overlap has a column for each: the solvers settle no larger model soon
 _EVEN = 1.5  # times the floor on exposure
 
@@ -23,14 +23,14 @@ def attempts(
 ) -> Iterator[tuple[int, Assembly]]:
     """Each number of forms above `built` that the engine builds, or proves impossible.
 
-    Brief attempts with even exposure halve the range. Thorough ones, with any exposure, then add a form at a time.
+    Brief attempts halve the range, and thorough ones then add a form at a time. Exposure is held even until that fails.
     """
-    hoped = most
+    hoped, even = most, True
     while built < most and not stop:
         brief = built < hoped
         forms = (built + hoped + 1) // 2 if brief else built + 1
         problem = together(forms)
-        asked = _with_uses(problem, int(_EVEN * math.ceil(floor * forms))) if brief else problem
+        asked = _with_uses(problem, int(_EVEN * math.ceil(floor * forms))) if even else problem
         found = _attempt(asked, options, stop, _BRIEF if brief else _THOROUGH)
         if found.selection is not None:
             built = forms
@@ -40,8 +40,10 @@ def attempts(
             yield forms, found
         elif brief:
             hoped = forms - 1
-        else:
+        elif asked is problem:
             return
+        else:
+            even = False
 
 
 def _with_uses(problem: Problem, uses: int) -> Problem:
