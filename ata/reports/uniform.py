@@ -55,9 +55,9 @@ def page(result: UniformResult) -> str:
 
 def _exposure(result: UniformResult) -> chart.Chart:
     shares = 100 * np.sort(result.spreads.exposure["exposure"].to_numpy())[::-1]
-    rank = np.linspace(1, max(len(shares), 2), _POINTS)
+    rank = np.linspace(0, 100, _POINTS)
     lines = {
-        "exposure": np.interp(rank, np.arange(1, len(shares) + 1), shares),
+        "exposure": np.interp(rank, np.linspace(0, 100, len(shares)), shares),
         "floor": np.full(_POINTS, 100 * result.summary.uniform.exposure.least_possible),
     }
     return chart.line_chart("Percent of the forms that hold the item", rank, lines, {})

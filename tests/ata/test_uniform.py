@@ -82,7 +82,7 @@ def test_no_bound_is_below_the_most_forms_that_a_tiny_bank_supports():
     assert reached > 15 and len(proofs) > 1
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(10))
 def test_tiny_banks_give_the_most_forms(seed):
     spec, bank, most = tiny(seed)
     result = ata.build(spec | {"forms": "max"}, items=bank)

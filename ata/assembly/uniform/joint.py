@@ -14,6 +14,7 @@ from constraints.problem import Problem
 Together = Callable[[int], Problem]  # the problem of this many forms
 
 _BRIEF, _THOROUGH = 80, 200  # rounds of the engine's search, in one attempt
+_FORMS = 25  # a round's work grows with the forms, so more than these get fewer rounds
 _SMALL = 300  # forms² × units, as overlap has a column for each: the solvers settle no larger model soon
 _EVEN = 1.5  # times the floor on exposure
 
@@ -23,15 +24,16 @@ def attempts(
 ) -> Iterator[tuple[int, Assembly]]:
     """Each number of forms above `built` that the engine builds, or proves impossible.
 
-    Brief attempts halve the range, and thorough ones then add a form at a time. Exposure is held even until that fails.
+    If a thorough attempt adds one form, brief ones halve the range, and thorough ones then go on a form at a time.
+    Exposure is held even until that fails.
     """
-    hoped, even = most, True
+    streamed, hoped, even = built, most, True
     while built < most and not stop:
-        brief = built < hoped
+        brief = streamed < built < hoped
         forms = (built + hoped + 1) // 2 if brief else built + 1
         problem = together(forms)
         asked = _with_uses(problem, int(_EVEN * math.ceil(floor * forms))) if even else problem
-        found = _attempt(asked, options, stop, _BRIEF if brief else _THOROUGH)
+        found = _attempt(asked, options, stop, (_BRIEF if brief else _THOROUGH) * _FORMS // max(forms, _FORMS))
         if found.selection is not None:
             built = forms
             yield forms, found

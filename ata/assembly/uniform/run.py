@@ -43,7 +43,7 @@ class Run:
         stream, done = self._load(), 0
         self.report("searching", 0)
         stream.grow(min(self.wanted, _FEW + 1))
-        if stream.stalled and len(stream) < _FEW:
+        if stream.stalled and len(stream) < _FEW and (self.shape.contested or not len(stream)):
             forms = self._jointly(stream.forms(0, len(stream)))
             self.stalled = not self.stop
             yield from (forms[first : first + size] for first in range(0, forms.shape[0], size))

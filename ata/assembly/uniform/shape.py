@@ -34,6 +34,11 @@ class Shape:
     def units(self) -> Units:
         return self.pair.units
 
+    @property
+    def contested(self) -> bool:
+        """Whether a form can rule out any other than itself."""
+        return self.overlap < self.length[1] - 1 or bool((self.max_uses % MOST_FORMS).any())
+
     def centred(self, average: Floats) -> "Shape":
         """With each window fixed about this average form, since a form that has been issued cannot follow it."""
         rows, bases = self.pair.rows, np.zeros(len(self.pair.auxiliaries))
