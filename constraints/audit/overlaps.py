@@ -54,26 +54,26 @@ class Overlaps:
 def _sum(addends: Iterable[_Bits]) -> list[_Bits]:
     """The binary digits, lowest first, of the sum at each bit. Carry-save: three bits of a place become two."""
     places: list[list[_Bits]] = []
-
-    def put(place: int, bits: _Bits) -> None:
-        if place == len(places):
-            places.append([])
-        places[place].append(bits)
-        if len(places[place]) == 3:
-            a, b, c = places[place]
-            carry = a & b
-            a ^= b
-            carry |= np.bitwise_and(a, c, out=b)
-            a ^= c
-            places[place] = [a]
-            put(place + 1, carry)
-
     for bits in addends:
-        put(0, bits)
+        _put(places, 0, bits)
     for place, waiting in enumerate(places):  # which may grow meanwhile
         if len(waiting) == 2:
-            put(place, np.zeros_like(waiting[0]))
+            _put(places, place, np.zeros_like(waiting[0]))
     return [waiting[0] for waiting in places]
+
+
+def _put(places: list[list[_Bits]], place: int, bits: _Bits) -> None:
+    if place == len(places):
+        places.append([])
+    places[place].append(bits)
+    if len(places[place]) == 3:
+        a, b, c = places[place]
+        carry = a & b
+        a ^= b
+        carry |= np.bitwise_and(a, c, out=b)
+        a ^= c
+        places[place] = [a]
+        _put(places, place + 1, carry)
 
 
 def _largest(digits: list[_Bits], among: _Bits) -> Ints:
