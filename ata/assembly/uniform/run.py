@@ -51,10 +51,11 @@ class Run:
         while done < len(stream):
             last = min(done + size, self.wanted)
             stream.grow(last)
-            self.stalled, last = stream.stalled, min(last, len(stream))
+            last = min(last, len(stream))
             yield stream.forms(done, last)
             done = last
             stream.grow(min(done + 1, self.wanted))
+        self.stalled = stream.stalled
 
     def outcome(self, forms: int) -> Assembly:
         """How things stand once this many forms have been kept."""

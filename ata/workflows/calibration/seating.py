@@ -54,9 +54,9 @@ def seat(
     folder: Path, responses: TableSource, reading: Reading, about: list[str], form: str | None, blank_is_omit: bool
 ) -> Seating:
     """Every person must have a response to each scored item of one form, and to no item that is not on it."""
+    issued = Issued.read(folder)
     if wrong := verify(folder):
         raise InputError(*wrong)
-    issued = Issued.read(folder)
     if not issued.scoring.calibrated:
         raise InputError(f"the forms in {folder} have no item parameters, and so no tables")
     listed_ids, names = issued.listed.text("item_id"), list(issued.forms)
