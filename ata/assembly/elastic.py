@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array, diags_array, hstack
 
 from ata.assembly.pooling import pool
 from ata.solvers import Milp, Stop
@@ -25,7 +25,7 @@ def loosening(problem: Problem, price: Floats, supply: float, stop: Stop) -> tup
     prices = np.append(price, np.inf)[milp.origin]
     rows = np.flatnonzero(np.isfinite(prices))
     slack = diags_array(scopes, format="csc", dtype=float)[:, rows]
-    values = _cheapest(milp([slack, -slack]), np.tile(prices[rows], 2), stop)
+    values = _cheapest(milp, hstack([slack, -slack]), np.tile(prices[rows], 2), stop)
     if values is None:
         return None
     moved = np.zeros((2, len(problem.rows)))

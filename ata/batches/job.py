@@ -12,7 +12,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from ata.batches.figures import figures
 from ata.batches.plan import SPEC, Planned
-from ata.files.folder import SUMMARY, write_new
+from ata.files.folder import SUMMARY, nearest_existing, write_new
 from ata.files.snapshot import Snapshot
 from ata.files.sources import sha256
 from ata.reports import write
@@ -95,7 +95,7 @@ def _snapshot(job: Planned, files: dict[Path, bytes] | None = None) -> Snapshot:
 def _build(job: Planned, snapshot: Snapshot, folder: Path) -> tuple[dict[str, Any], dict[Path, str]]:
     shutil.rmtree(folder, ignore_errors=True)  # a worker that died may have begun it
     with snapshot.in_use(), warnings.catch_warnings(action="ignore", category=InputWarning):  # they are in the notes
-        result = build(job.folder / SPEC, job.options)
+        result = build(job.folder / SPEC, job.options, scratch=nearest_existing(folder))
     write(result, folder)
     write_new(folder / SPEC, job.variant.encode())
     summary = json.loads((folder / SUMMARY).read_bytes())

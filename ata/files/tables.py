@@ -108,7 +108,7 @@ def read_table(
         if not table:  # an empty one is refused here
             table = _table(list(_records(text, mark, True)), headers[mark], str(path), row_names, typed=True)
             for cells in table.columns.values() if "'" in text else ():
-                cells[:] = list(map(_as_written, cells))
+                cells[:] = list(map(unescaped, cells))
     except csv.Error as error:
         raise InputError(f"{path}, {error}; is a quotation mark left open?") from None
     table.decimal_comma = mark != "," and _has_decimal_commas(table)
@@ -143,7 +143,7 @@ def _large_table(text: str, mark: str, start: list[list[str]], source: str) -> T
     if mark in seen or '"' in seen or text.count(mark) != frame.size - len(frame) or not all(map(str.strip, start[0])):
         return None
     headings = _table([start[0], ["x"] * len(start[0])], 0, source).columns
-    clean = (lambda cell: _as_written(cell.strip())) if "'" in seen else str.strip
+    clean = (lambda cell: unescaped(cell.strip())) if "'" in seen else str.strip
     tidy = [(codes, np.array(list(map(clean, values)), dtype=object)) for codes, values in coded]
     filled = reduce(np.logical_or, ((values != "")[codes] for codes, values in tidy))
     columns = {heading: (codes[filled], values) for heading, (codes, values) in zip(headings, tidy, strict=True)}
@@ -205,7 +205,7 @@ def _inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not NUMBER.fullmatch(text) else text
 
 
-def _as_written(text: str) -> str:
+def unescaped(text: str) -> str:
     """The reverse of `_inert`."""
     return text[1:] if text[:1] == "'" and _FORMULA.match(text) else text
 
@@ -255,7 +255,7 @@ def _no_header(path: Path, expected: Collection[str], grids: list[Grid]) -> Inpu
 
 def _table(records: list[list[str]], header: int, source: str, row_names: bool = False, typed: bool = False) -> Table:
     """`typed` text has no grid of its own, so a stray separator shifts the rest of its row."""
-    headings = [_as_written(heading.strip()) for heading in records[header]]
+    headings = [unescaped(heading.strip()) for heading in records[header]]
     width, problems = len(headings), Problems()
     named = max(k for k, heading in enumerate(headings) if heading) + 1
     body = [(number, row) for number, row in enumerate(records, 1) if number > header + 1 and "".join(row).strip()]
