@@ -23,7 +23,7 @@ _CORE = 1.3  # times the LP's choice of units, until attempts begin to fail
 _TRUST = 0.04
 _FRESH_STARTS, _FRESH_TRUST, _FEW_UNITS = 30, 10.0, 200
 _LEAST_STEP = 0.2
-_FEW_FORMS = 6
+_FEW_FORMS, _SHORT = 6, 100  # and units on a form
 _BEFORE_PASSAGES, _ITEM_ROUNDS = 25, 12
 _MENDS = 3
 _WIDE_GAP = 0.01
@@ -128,7 +128,7 @@ class Climb:
         tactics, random = Tactics(_CORE * 1.15 ** min(failures, 60), trust), self.random
         if failures > 1:  # then the LP may be misleading
             tactics = tactics._replace(trust=trust * 50 ** -random.random())
-        if failures and self.record.selection is not None:
+        if failures and self.record.selection is not None and self.search.selection.sum(axis=1).max() <= _SHORT:
             # Quick steps suit a small neighbourhood, and light weights leave a deep hollow.
             quick, light = random.random(2) < 0.7
             tactics = tactics._replace(scan=800 if quick else tactics.scan, heaviest=10 if light else np.inf)

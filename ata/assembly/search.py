@@ -190,8 +190,11 @@ class Search:
         sheet, hand = self._sheet(scopes, blocks, plan), self._hand(group, len(blocks), plan)
         scratch = kernel.scratch(hand, int(group.random.integers(2**63)))
         work *= max(np.bincount(hand.pool).max(), 5)
+        size = self.problem.units.size
+        offered = self._reachable(group, plan) & (size == 0) & plan.tactics.new_stimuli
+        stimuli = None if size.all() else np.flatnonzero(np.append(offered, True))
         start, allowance = self.selection[blocks], float(group.allowance)
-        faults = kernel.search(self.layout.columns, sheet, hand, scratch, start, allowance, int(work))
+        faults = kernel.search(self.layout.columns, sheet, hand, *scratch, stimuli, start, allowance, int(work))
         return _Found(faults, hand, sheet, blocks, scopes)
 
     def _sheet(self, scopes: Ints, blocks: Ints, plan: _Round) -> kernel.Sheet:
@@ -219,7 +222,6 @@ class Search:
         """The group with nothing selected, and so with its own uses handed back."""
         size, pools = self.problem.units.size, np.array(self.problem.blocks)[group.blocks]
         own = np.array([self.selection[group.blocks[pools == p]].sum(axis=0) for p in range(len(group.spare))])
-        reachable = own.any(axis=0) | (plan.core & (group.spare > 0))[np.unique(pools)].any(axis=0)
 
         def with_nothing(table: Floats | Ints, value: int, kind: type) -> kernel.Array:
             return np.pad(table, ((0, 0), (0, 1)), constant_values=value).astype(kind)
@@ -235,11 +237,14 @@ class Search:
             kind=self.guide.classes[group.blocks],
             leaning=with_nothing(plan.leaning, 0, np.float32),
             crowding=plan.crowding,
-            core=group.random.permutation(np.flatnonzero(reachable & (size > 0))),
-            stimuli=np.flatnonzero(np.append(reachable & (size == 0) & plan.tactics.new_stimuli, True)),
+            core=group.random.permutation(np.flatnonzero(self._reachable(group, plan) & (size > 0))),
             moved=np.zeros(len(size) + 1, dtype=np.int64),
             scan=plan.tactics.scan,
         )
+
+    def _reachable(self, group: _Group, plan: _Round) -> Mask:
+        pools = np.unique(np.array(self.problem.blocks)[group.blocks])
+        return np.asarray(self.selection[group.blocks].any(axis=0) | (plan.core & (group.spare > 0))[pools].any(axis=0))
 
     def _load_kernel(self) -> None:
         """Search one block with no limits, so that any compiling is done here and now."""
