@@ -20,6 +20,11 @@ def until(condition, seconds=180):
     return found
 
 
+def hang(folder):
+    (folder / "begun").touch()
+    until((folder / "released").exists)
+
+
 class Cluster:
     def __init__(self, folder):
         self.folder, self.processes = Path(folder), {}

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Generator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,11 @@ from ata.batches.store import EARLIER, Record, Store
 from ata.files.folder import REPORT
 from ata.reports.batch import COLUMNS, headline, write_index
 from ata.workers import Lost, Workers, run_all
+from ata.workflows.verify import verify
+from equating.errors import InputError
 
 _REFRESH = 5  # seconds between rewrites of the index, at least
+_GRACE = 600  # seconds beyond twice its time limit, after which a job is taken to hang
 _FORCE = f"--force moves it to {EARLIER}/ and builds the job"
 
 Row = dict[str, Any]
@@ -123,10 +126,22 @@ def _standing(job: Planned, store: Store, retry: bool, force: bool) -> Row | Non
             f"{job.folder} was revised after it was built, and is left as it is though {change} has changed; {_FORCE}"
         )
         return None if force else {"state": "blocked", "cause": cause}
-    row: Row = {}
-    with suppress(OSError, ValueError, LookupError, TypeError):  # it may have been edited by hand
-        row = figures(job.folder)
-    return row | {"state": "revised", "cause": "Its folder has been changed since the build; ata verify checks it."}
+    row = _revised(job.folder)
+    return None if force and row["state"] == "blocked" else row
+
+
+def _revised(folder: Path) -> Row:
+    """After an edit by hand the summary may not be that of the forms, and then there are no figures to show."""
+    try:
+        if not (faults := verify(folder)):
+            row = figures(folder)
+            if row["status"] != "rules_broken":
+                return row | {"state": "revised", "cause": "Its folder has been changed since the build."}
+            faults = ["its forms break rules; see its report"]
+    except (InputError, OSError) as error:
+        faults = [str(error)]
+    cause = f"{folder} was changed after the build, and is left as it is; {_FORCE}"
+    return {"state": "blocked", "cause": "\n".join([cause, *faults])}
 
 
 def _outcomes(jobs: list[Planned], store: Store, where: Workers) -> Generator[tuple[Planned, Done], None, None]:
@@ -138,13 +153,14 @@ def _outcomes(jobs: list[Planned], store: Store, where: Workers) -> Generator[tu
         except Exception as error:
             return Order(job, store.staging / job.name, fault=described(error))
 
-    with closing(run_all(run, map(order, jobs), len(jobs), where)) as ended:
+    patience = 2 * max((job.options.time_limit for job in jobs), default=0) + _GRACE
+    with closing(run_all(run, map(order, jobs), len(jobs), where, patience)) as ended:
         for own, done in ended:
             yield own.job, Done(str(done)) if isinstance(done, Lost) else done
 
 
 def _published(job: Planned, done: Done, store: Store, force: bool) -> Row:
-    cause = done.error
+    cause = job.placed(done.error)
     if not cause:
         try:
             record, kept = store.publish(job, done, force)

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from ata.files.folder import FORMS, SUMMARY
 from ata.workflows.result import Diagnosis
-from constraints.bank import Role
+from constraints.bank.forms import SCORED
 
 _COPIED = ("status", "stopped_by", "cut_short", "goal", "minimised", "objective", "bound", "gap", "seconds")
 
@@ -42,7 +42,7 @@ def figures(folder: Path) -> dict[str, Any]:
 
 def _overlap(folder: Path) -> dict[str, Any]:
     listed = pd.read_csv(folder / FORMS, usecols=["form", "item_id", "role"], dtype=str, na_filter=False)
-    form, item = (pd.factorize(listed.loc[listed["role"] != Role.PRETEST, key])[0] for key in ("form", "item_id"))
+    form, item = (pd.factorize(listed.loc[listed["role"].isin(SCORED), key])[0] for key in ("form", "item_id"))
     held = csr_array((np.ones(len(form), dtype=int), (form, item)))
     shared = (held @ held.T).toarray()[np.triu_indices(held.shape[0], 1)]
     pairs = {"most_overlap": int(shared.max()), "mean_overlap": float(shared.mean())} if len(shared) else {}

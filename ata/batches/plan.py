@@ -58,6 +58,12 @@ class Planned:
         changes = "".join(f"  {_json(key)}: {_json(value)}\n" for key, value in self.changes.items())
         return f"from: {_json(self.origin)}\n" + f"with:\n{changes}" * bool(changes)
 
+    def placed(self, error: str) -> str:
+        """With each line of `variant` named by its setting, since a job that fails leaves no such file."""
+        for line, key in enumerate(self.changes, 3):
+            error = error.replace(f"{self.folder / SPEC}, line {line}:", f"the varied {key}:")
+        return error
+
 
 def plan(specs: Specs, grid: Grid, options: Options, out: Path) -> list[Planned]:
     listed, values = _labelled(specs), _values(grid)

@@ -97,17 +97,14 @@ class Store:
 
     def publish(self, job: Planned, done: Done, force: bool) -> tuple[Record, Path | None]:
         """Returns also where the earlier folder has gone, if it was kept."""
-        staged, home = self.staging / job.name, job.spec.parent
+        staged = self.staging / job.name
         done.unpack(staged)
         record = Record(
             origin=job.origin,
             variant=job.variant,
             options=job.options.model_dump(),
             edition=edition(),
-            inputs={
-                (path.relative_to(home) if path.is_relative_to(home) else path).as_posix(): digest
-                for path, digest in sorted(done.read.items())
-            },
+            inputs={_from(job.spec.parent, path): digest for path, digest in sorted(done.read.items())},
             outputs={path.relative_to(staged).as_posix(): _digest(path) for path in _files(staged)},
             figures=done.figures,
         )
@@ -125,6 +122,14 @@ class Store:
         staged.rename(job.folder)
         shutil.rmtree(self.staging / f".{job.name}", ignore_errors=True)
         return record, kept
+
+
+def _from(home: Path, path: Path) -> str:
+    """Relative, so that a copy of the project looks at its own files. Steps up within `path` may follow links."""
+    for up, folder in enumerate((home, *home.parents)):
+        if path.is_relative_to(folder):
+            return "../" * up + path.relative_to(folder).as_posix()
+    return path.as_posix()  # on another drive
 
 
 def _was_revised(folder: Path, now: dict[str, str]) -> bool:

@@ -40,7 +40,13 @@ def content(path: Path, from_disk: Callable[[Path], bytes]) -> bytes:
     return snapshot.files[path]
 
 
-def located(folder: Path) -> Path:
-    """The folder's full path. A worker's own links have no bearing on the files that it was sent."""
-    snapshot = _CURRENT.get()
-    return Path(os.path.normpath(folder)) if snapshot and snapshot.whole else folder.resolve()
+def located(path: Path) -> Path:
+    """The full path, with no steps up. Links after the last such step stay, so it is seen when one points elsewhere.
+
+    A worker's own links have no bearing on the files that it was sent.
+    """
+    snapshot, parts = _CURRENT.get(), path.absolute().parts
+    if snapshot and snapshot.whole:
+        return Path(os.path.normpath(path))
+    end = max((k + 1 for k, part in enumerate(parts) if part == ".."), default=1)
+    return Path(*parts[:end]).resolve().joinpath(*parts[end:])

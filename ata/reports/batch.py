@@ -16,19 +16,8 @@ INDEX, TABLE = NAMES = ("index.html", "index.csv")
 COLUMNS = (
     *("state", "status", "forms", "length", "information", "sem", "accuracy", "consistency", "reliability"),
     *("items_used", "bank_used", "most_uses", "most_overlap", "mean_overlap"),
-    *(
-        "goal",
-        "minimised",
-        "objective",
-        "bound",
-        "gap",
-        "stopped_by",
-        "seconds",
-        "built_now",
-        "report",
-        "cause",
-        "notes",
-    ),
+    *("goal", "minimised", "objective", "bound", "gap", "stopped_by", "seconds"),
+    *("built_now", "report", "cause", "notes"),
 )
 SOUND = ("built", "revised")
 _STATES = {
@@ -67,7 +56,10 @@ def page(jobs: pd.DataFrame) -> str:
     keys = ["spec"] * (jobs["spec"].nunique() > 1 or not varied) + varied
     across = next((key for key in varied if jobs[key].nunique() > 1), None)
     others = [key for key in keys if key != across and jobs[key].nunique() > 1] if across else []
-    jobs = jobs.assign(series=_joined(jobs, others), title=_joined(jobs, keys))
+    coloured = list(others)
+    while len(set(_joined(jobs, coloured))) > _SERIES:
+        coloured.pop()
+    jobs = jobs.assign(line=_joined(jobs, others), series=_joined(jobs, coloured), title=_joined(jobs, keys))
     series = jobs["series"].unique().tolist()
     charts = [
         _chart("SEM against bank use", jobs, "items_used", "sem", "items used"),
@@ -82,9 +74,10 @@ def page(jobs: pd.DataFrame) -> str:
         wary=not jobs["state"].isin(SOUND).all(),
         keys=keys,
         rows=jobs.to_dict("records"),
+        troubled=[own.to_dict("records") for _, own in jobs.groupby(["state", "cause"], sort=False)],
         states=_STATES,
         sound=SOUND,
-        series=series if 1 < len(series) <= _SERIES else [],
+        series=series if len(series) > 1 else [],
         charts=list(filter(None, charts)),
         record=[("Versions", ", ".join(f"{name} {version}" for name, version in edition().items()))],
     )
@@ -103,15 +96,9 @@ def _chart(title: str, jobs: pd.DataFrame, x: str, y: str, across: str) -> dict[
     at = np.array([names.index(value) for value in own[x]] if names else own[x], dtype=float)
     dots = chart.dots(at, own[y].to_numpy(float), [name if len(name) < 14 else f"{name[:12]}…" for name in names])
     points = own.assign(x=dots.x, y=dots.y, value=own[y])
-    lines = {
-        name: " ".join(f"{a},{b}" for a, b in zip(part["x"], part["y"], strict=True))
-        for name, part in (points.groupby("series", sort=False) if names else ())
-    }
+    lines = [
+        (part["series"].iloc[0], " ".join(f"{a},{b}" for a, b in zip(part["x"], part["y"], strict=True)))
+        for _, part in (points.groupby("line", sort=False) if names else ())
+    ]
     shown = points[["x", "y", "value", "title", "series", "state", "report"]].to_dict("records")
-    return {
-        "title": title,
-        "across": across,
-        "axes": dots,
-        "lines": lines,
-        "points": shown,
-    }
+    return {"title": title, "across": across, "axes": dots, "lines": lines, "points": shown}

@@ -15,6 +15,7 @@ class Part(Settings):
     sd: PositiveFloat | None = None
     se: str | None = None  # the column of each person's own standard error
     cut: float | None = None
+    missing: tuple[float, ...] | None = None  # in place of the battery's
 
     @model_validator(mode="after")
     def _has_one_error(self) -> Self:
@@ -49,7 +50,16 @@ class Battery(Settings):
         }
         if found := [fault for fault, applies in faults.items() if applies]:
             raise ValueError(found[0])
+        sharing = {name: part.range for name, part in self.parts.items() if part.missing is None}
+        for code in self.missing or ():
+            if 0 < len(within := [name for name, (low, high) in sharing.items() if low <= code <= high]) < len(sharing):
+                raise ValueError(f"{code:g} is a possible score on {within[0]}; give that part a missing of its own")
         return self
+
+    @property
+    def codes(self) -> list[tuple[float, ...] | None]:
+        """For no score, by part; None where they are not stated."""
+        return [self.missing if part.missing is None else part.missing for part in self.parts.values()]
 
     @property
     def weights(self) -> Floats:

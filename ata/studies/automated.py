@@ -7,13 +7,26 @@ import numpy as np
 
 from ata.assembly import Options, assemble
 from ata.assembly.bound import pooled_bound
-from ata.assembly.record import Record
+from ata.assembly.record import Assembly, Record
 from ata.solvers import Stop
 from constraints.problem import Problem
 from equating.base import Mask
 
 _SHORTLIST = 1.6  # times the units that the LP takes
 _STEPS = 100
+_PATIENCE = 300  # seconds for the first valid forms
+
+
+def from_bank(problem: Problem, options: Options) -> Mask | None:
+    """The clock can only end a search that has found nothing, so the forms do not depend on the machine."""
+    stop = Stop.after(_PATIENCE)
+
+    def lift(_: str, so_far: Assembly) -> None:
+        if so_far.selection is not None and not stop:
+            stop.deadline = np.inf
+
+    found = assemble(problem, options, stop, lift)
+    return None if stop else found.selection
 
 
 def from_shortlist(problem: Problem, unlinked: Problem, base: Mask, options: Options) -> Mask | None:

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from ata.assembly import Options, assemble
-from ata.solvers import Stop
-from ata.studies.automated import from_shortlist
+from ata.assembly import Options
+from ata.studies.automated import from_bank, from_shortlist
 from ata.studies.manual import Committee, known_by_hand
 from ata.studies.sets import cuts_of
 from ata.studies.settings import Condition, Design
@@ -146,13 +145,12 @@ class Programme:
         return bind(spec, self.bank, spec.conventions(), file.place, file.files.read, further)
 
     def _built(self, random: np.random.Generator, rules: Sequence[_Common]) -> list[Form]:
-        """With no time limit, so that the forms do not depend on the machine."""
         problem = compile_problem(self._bound(rules))
         options, selection = Options(gap=self.design.gap, seed=int(random.integers(2**31))), None
         if rules:
             base = np.isin(np.arange(len(self.bank)), rules[0].rows)
             selection = from_shortlist(problem, compile_problem(self._bound()), base, options)
-        if selection is None and (selection := assemble(problem, options, Stop()).selection) is None:
+        if selection is None and (selection := from_bank(problem, options)) is None:
             raise InputError(
                 f"{self.job.file.place()}: no automated forms were found for a simulated bank; see that ata build "
                 "succeeds with room to spare, and try fewer anchors"

@@ -27,13 +27,16 @@ class Cluster:
 
     def __init__(self, address: str) -> None:
         self._address, self._checked, self._staffed = address, set[str](), time.monotonic()
+        self._abandoned = set[str]()
         with self._reaching():
             self._client = Client(address, set_as_default=False, direct_to_workers=False)
 
     def workers(self) -> list[str]:
         """None is sent anything before its version is known."""
         with self._reaching():
-            alive = set(self._client.nthreads())
+            listed = set(self._client.nthreads())
+            self._abandoned &= listed  # a new worker may come to the same address
+            alive = listed - self._abandoned
             new = alive - self._checked
             found = self._client.run(edition, workers=list(new), on_error="return") if new else {}
         found = {name: own for name, own in found.items() if not isinstance(own, OSError)}  # which have just died
@@ -43,7 +46,7 @@ class Cluster:
         if self._checked:
             self._staffed = time.monotonic()
         elif time.monotonic() - self._staffed > PATIENCE:
-            raise InputError(f"the scheduler at {self._address} has had no workers for {PATIENCE} s; start some")
+            raise InputError(f"the scheduler at {self._address} has had no workers that answer for {PATIENCE} s")
         return sorted(self._checked)
 
     def submit(self, worker: str, work: Callable[[Any], Any], task: Any) -> Future[Any]:
@@ -59,6 +62,9 @@ class Cluster:
         if error:
             raise error
         return outcome
+
+    def abandon(self, worker: str) -> None:
+        self._abandoned.add(worker)
 
     def close(self) -> None:
         self._client.close()

@@ -1,13 +1,13 @@
 """Each worker has one task at a time, so a worker that dies takes no other with it."""
 
+import math
 import re
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, Protocol, TypeVar
 
 from pydantic import Field, field_validator
@@ -37,10 +37,10 @@ class Workers(Settings):
 
 @dataclass(frozen=True)
 class Lost:
-    """In place of the outcome of a task whose worker died each time."""
+    """In place of the outcome of a task whose worker died or hung each time."""
 
     def __str__(self) -> str:
-        return f"its worker died in each of {_TRIES} tries; was it killed, or out of memory?"
+        return f"its worker died or hung in each of {_TRIES} tries; was it killed, stopped, or out of memory?"
 
 
 class Pool(Protocol):
@@ -53,31 +53,36 @@ class Pool(Protocol):
 
     def result(self, future: Future[Any]) -> Any: ...
 
+    def abandon(self, worker: str) -> None:
+        """It is ended if it can be, and otherwise given no more tasks."""
+
     def close(self) -> None: ...
 
 
 def run_all(
-    work: Callable[[Task], Outcome], tasks: Iterable[Task], count: int, where: Workers
+    work: Callable[[Task], Outcome], tasks: Iterable[Task], count: int, where: Workers, patience: float = math.inf
 ) -> Generator[tuple[Task, Outcome | Lost], None, None]:
     """Each of the `count` tasks with its outcome, as it ends. What `work` raises ends them all.
 
-    `work` and the tasks must pickle. A task is taken from `tasks` only when a worker is free.
+    `work` and the tasks must pickle. A task is taken from `tasks` only when a worker is free. One that takes
+    over `patience` seconds is treated as if its worker had died.
     """
     if not count:
         return
     with closing(_pool(where, count)) as pool:
         fresh, again = ((task, 1) for task in tasks), deque[tuple[Task, int]]()
         running: dict[str, tuple[Future[Any], Task, int]] = {}
+        deadlines: dict[str, float] = {}
         while count:
             alive = pool.workers()
-            ended = {name: own for name, own in running.items() if own[0].done() or name not in alive}
-            for name, (future, task, tries) in ended.items():
-                del running[name]
-                future.cancel()  # if its worker has gone, it would wait for ever
-                try:
-                    outcome = pool.result(future)
-                except pool.deaths:
-                    outcome = Lost()
+            ended = [
+                name
+                for name, (future, _, _) in running.items()
+                if future.done() or name not in alive or time.monotonic() > deadlines[name]
+            ]
+            for name in ended:
+                future, task, tries = running.pop(name)
+                outcome = _collected(pool, name, future)
                 if isinstance(outcome, Lost) and tries < _TRIES:
                     again.append((task, tries + 1))
                 else:
@@ -85,17 +90,26 @@ def run_all(
                     yield task, outcome
             if ended:
                 continue  # those who were alive may no longer be
-            for name in islice(_idle(alive, running), (where.workers or len(alive)) - len(running)):
+            idle = [name for name in alive if name not in running]
+            for name in idle[: (where.workers or len(alive)) - len(running)]:
                 if own := again.popleft() if again else next(fresh, None):
                     running[name] = (pool.submit(name, work, own[0]), *own)
+                    deadlines[name] = time.monotonic() + patience
             if running:
                 wait([future for future, _, _ in running.values()], _POLL, FIRST_COMPLETED)
             else:
                 time.sleep(_POLL)
 
 
-def _idle(alive: list[str], running: Mapping[str, object]) -> list[str]:
-    return [name for name in alive if name not in running]
+def _collected(pool: Pool, worker: str, future: Future[Any]) -> Any:
+    if not future.done():
+        pool.abandon(worker)
+        future.cancel()  # or it would wait for ever for that worker
+        return Lost()
+    try:
+        return pool.result(future)
+    except pool.deaths:
+        return Lost()
 
 
 def _pool(where: Workers, count: int) -> Pool:

@@ -41,6 +41,9 @@ class Processes:
     def result(self, future: Future[Any]) -> Any:
         return future.result()
 
+    def abandon(self, worker: str) -> None:
+        self._executors.pop(worker).shutdown(kill_workers=True)
+
     def close(self) -> None:
         for executor in self._executors.values():
             executor.shutdown(kill_workers=True)

@@ -23,6 +23,7 @@ _WILD = 8  # SDs: further out, a score is a slip or a code such as -999
 _SD_IN_ERRORS = 5  # for a part that states no SD: that of a test with reliability 0.96
 _FEWEST = 30  # persons whose variance is worth a reliability
 _CODES = (0, *(sign * code for sign in (1, -1) for code in (9, 99, 999, 9999)), -1)  # the usual ones for no score
+_APART = "which stands apart from the other scores"
 _IF_A_CODE = "if it stands for no score, leave it blank or list it under missing in the battery"
 
 
@@ -47,7 +48,8 @@ def composite(
         raise InputError(f"{sheet.source}: the results have a column {min(taken)!r} too; rename it")
     require_once(sheet, person, sheet.text(person))
     parts = np.column_stack([sheet.numbers(name) for name in names])
-    parts[np.isin(parts, plan.missing or ())] = np.nan
+    for own, codes in zip(parts.T, plan.codes, strict=True):
+        own[np.isin(own, codes or ())] = np.nan
     lowest, highest = np.array([part.range for part in plan.parts.values()]).T
     refuse_cells(sheet, names, (parts < lowest) | (parts > highest), f"outside the part's range; {_IF_A_CODE}")
     whole = np.asarray(~np.isnan(parts).any(axis=1))
@@ -57,11 +59,10 @@ def composite(
     se = _errors(plan, complete)
     usual = _SD_IN_ERRORS * np.median(se, axis=0)
     sds = np.array([part.sd or own or np.inf for part, own in zip(plan.parts.values(), usual, strict=True)])
-    wild = abs(parts[whole] - np.median(parts[whole], axis=0)) > _WILD * sds
-    refuse_cells(complete, names, wild, f"over {_WILD} SDs from the median; {_IF_A_CODE}")
-    if plan.missing is None:
-        mend = f"{_IF_A_CODE}; if it is a score, state missing: []"
-        refuse_cells(sheet, names, _like_codes(parts, sds), f"which stands apart from the other scores; {mend}")
+    unstated = np.array([codes is None for codes in plan.codes])
+    wild = abs(parts - np.median(parts[whole], axis=0)) > _WILD * sds
+    for odd, why in ((wild, f"over {_WILD} SDs from the median"), (_like_codes(parts, sds), _APART)):
+        refuse_cells(sheet, names, odd & unstated, f"{why}; {_IF_A_CODE}; if it is a score, state missing: []")
     if plan.table:
         folder = Path() if isinstance(battery, Mapping) else Path(battery).parent
         entries = as_table(folder / plan.table if table is None else table, "table", ["composite"])

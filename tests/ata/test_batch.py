@@ -2,12 +2,15 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -16,7 +19,9 @@ from filelock import FileLock
 import ata
 from ata.batches import batch as batches
 from ata.batches import job, store
+from ata.batches.figures import figures
 from ata.batches.plan import plan
+from ata.reports.batch import COLUMNS, page
 from ata.spec import read_spec
 from ata.workers import Lost, Workers, run_all
 from tests.cluster import ROOT, until
@@ -56,7 +61,8 @@ def test_each_job_is_the_build_of_its_spec_and_the_index_tells_of_it(exam, here,
     rows = pd.read_csv("out/index.csv", index_col=["vary forms", "vary reuse.max_uses"])
     assert status == 2 and "6 jobs: 3 built, 1 impossible, 2 failed." in said
     assert "The bank supports 2 forms" in rows.loc[("4", 1), "cause"]
-    assert "spec.yaml, line 3: forms is 'x'" in rows.loc[("x", 1), "cause"]
+    assert rows.loc[("x", 1), "cause"].startswith("the varied forms: forms is 'x'")
+    assert Path("out/index.html").read_text(encoding="utf-8").count("forms is &#39;x&#39;") == 1  # for both jobs
     row, page = rows.loc["4", 3], Path("out/index.html").read_text(encoding="utf-8")
     assert f'href="{row["report"]}"' in page and "<polyline" in page and Path("out", row["report"]).is_file()
     assert ata.verify(folder := Path("out/jobs", row["job"])) == []
@@ -87,6 +93,48 @@ def test_only_what_has_changed_is_built_again(exam, here, tmp_path, monkeypatch)
     assert not run(None, ata.Options(seed=1))["built_now"].any()
     monkeypatch.setattr(store, "edition", lambda: {"formwright": "9"})
     assert run(None, ata.Options(seed=1))["built_now"].all() and not Path("out/earlier").exists()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links")
+def test_a_change_is_seen_through_a_link_and_in_a_copy_of_the_project(exam, here, tmp_path, monkeypatch):
+    for year in ("2026", "2027"):
+        Path("project", year).mkdir(parents=True)
+        Path("project", year, "exam.yaml").write_text(SPEC)
+        Path("project", year, "items.csv").write_text(BANK.replace("0.2,", "0.25,") if year == "2027" else BANK)
+    Path("project/own").mkdir()
+    Path("project/own/short.yaml").write_text("from: ../current/exam.yaml")
+
+    def built(project):
+        return ata.batch(f"{project}/own/short.yaml", f"{project}/out").jobs["built_now"].all()
+
+    for year in ("2026", "2027"):
+        Path("project/current").unlink(missing_ok=True)
+        Path("project/current").symlink_to(year)
+        assert built("project")
+    shutil.copytree("project", "copy", symlinks=True)
+    assert not built("copy")
+    Path("copy/2027/items.csv").write_text(BANK)
+    assert built("copy")
+    planned = plan("project/own/short.yaml", {}, ata.Options(), tmp_path / "far")[0]
+    assert job.run(job.Order(planned, tmp_path / "staged", job.Inputs().of(planned))).archive
+
+
+def test_a_changed_folder_shows_only_figures_that_are_its_own(exam, here, ata_command):
+    assert run({"forms": [3], "reuse.max_uses": [3]})["most_uses"].item() > 1
+    (folder,) = Path("out/jobs").iterdir()
+    listed = pd.read_csv(folder / "forms.csv", dtype=str)
+    shared = listed["item_id"][listed["item_id"].duplicated()].iloc[0]
+    assert ata_command("replace", folder, "--drop", "--item", shared, "--reason", "flawed")[0] in (0, 1)
+    forms = [set(own) - {shared} for _, own in listed.groupby("form")["item_id"]]
+    overlaps = [len(a & b) for k, a in enumerate(forms) for b in forms[:k]]
+    assert figures(folder)["mean_overlap"] == pytest.approx(sum(overlaps) / 3)
+
+    run()
+    listed = Path("out/jobs/exam/forms.csv")
+    listed.write_text("".join(listed.read_text().splitlines(keepends=True)[:-1]))
+    row = run().iloc[0]
+    assert row["state"] == "blocked" and pd.isna(row["sem"]) and "changed since its table" in row["cause"]
+    assert run(force=True)["built_now"].all() and Path("out/earlier/exam-1/forms.csv").exists()
 
 
 def test_a_revised_folder_keeps_its_own_rules_and_is_never_overwritten(exam, here, ata_command):
@@ -182,6 +230,11 @@ def test_a_spec_from_another_reaches_any_key_and_names_the_right_line(exam):
     Path("own").mkdir()
     exam.write_text(SPEC.replace("{sum:", "{name: Time, sum:"))
     assert variant("rules.Time.max: 200") == variant("rules.2.max: 200") != variant("rules.2.max: 201")
+    assert variant("parallel.expected_score: null").parallel is variant("<<: {parallel: null}").parallel is None
+    assert variant("pretest.count: null") == read_spec(exam).spec
+    assert variant("rules.1: null\n  rules.2.max: 200").rules == variant("rules.Time.max: 200").rules[1:]
+    assert variant("rules.3: null\n  rules: [{enemies: enemies}]").rules == read_spec(exam).spec.rules[2:]
+    assert variant("forms: {A: , B: }\n  forms.A.length: 3").forms["A"].length == (3, 3)
     bounds = variant("rules.1.bounds.1.10: 2")
     assert variant("sets: null").sets is None
     exam.write_text(exam.read_text().replace("1.10: [1, 2]", "1.10: 2"))
@@ -191,12 +244,23 @@ def test_a_spec_from_another_reaches_any_key_and_names_the_right_line(exam):
         "cut.Pass: 1": "line 3: cut has no 'Pass'",
         "reuse.most: 1": r"own.spec\.yaml, line 3: unknown key 'most'",
         "rules.2.min: 999": r"exam\.yaml, line 11",
+        "rules.1: null\n  rules.2.min: 999": r"exam\.yaml, line 11",
+        "rules.Time.mx: null": "line 3: unknown key 'mx'; did you mean 'max'",
+        "length: 3\n  forms: {A: {length: 4}, B: {length: 5}}": "line 3: every form has a length of its own",
     }.items():
         with pytest.raises(ata.InputError, match=message):
             variant(changes)
     exam.write_text("from: own/spec.yaml")
     with pytest.raises(ata.InputError, match="circle"):
         variant("forms: 1")
+
+
+def test_a_large_grid_is_coloured_by_as_many_settings_as_there_are_colours_for():
+    grid = pd.MultiIndex.from_product([["1", "2"], list("abc"), list("wxyz")], names=["vary k", "vary m", "vary n"])
+    jobs = grid.to_frame(index=False).assign(job="j", spec="s", state="built", status="optimal", sem=range(24))
+    drawn = page(jobs.reindex(columns=list(dict.fromkeys([*jobs.columns, *COLUMNS]))))
+    lines = re.findall(r'<polyline points="[^"]*" style="([^"]*)"', drawn)
+    assert (len(lines), len(set(lines))) == (12, 3)
 
 
 def test_users_text_stays_text(exam, here):
@@ -216,6 +280,22 @@ def test_a_task_that_kills_its_worker_takes_no_other_with_it(tmp_path):
 
     assert dict(run_all(work, range(4), 4, Workers(workers=2))) == {0: Lost(), 1: 1, 2: 2, 3: 3}
     assert [(tmp_path / str(task)).read_text() for task in range(4)] == ["xx", "xx", "x", "x"]
+
+
+def test_a_worker_that_hangs_is_ended_and_its_task_tried_again(tmp_path, monkeypatch):
+    import psutil
+
+    def work(task):
+        if not task:
+            (tmp_path / str(os.getpid())).touch()
+            time.sleep(600)
+        return task
+
+    # The clock moves only when a task has begun to hang.
+    clock = SimpleNamespace(monotonic=lambda: 100 * len(list(tmp_path.iterdir())), sleep=time.sleep)
+    monkeypatch.setattr("ata.workers.dispatch.time", clock)
+    assert dict(run_all(work, [1, 0], 2, Workers(workers=1), patience=50)) == {0: Lost(), 1: 1}
+    assert [psutil.pid_exists(int(path.name)) for path in tmp_path.iterdir()] == [False, False]
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="cores are set aside only on Linux")

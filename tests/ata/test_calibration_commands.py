@@ -101,8 +101,6 @@ def test_keys_score_options_and_a_wrong_one_is_named(run):
         (SCORES.assign(G1=SCORES["Q003"]), "", "G1 holds 0 and 1, but is not named as the items are"),
         (SCORES.assign(Q006=np.arange(500) // 300), "", "Q006 holds 0 and 1, but the rows are sorted"),
         (APART.assign(Q000=np.arange(500) // 250), "", "Q000 holds 0 and 1, but tells which items"),
-        (SCORES.assign(Q013=np.random.default_rng(0).integers(2, size=500)), "", "Q013 holds 0 and 1, but stands at"),
-        (SCORES.assign(Q012=1 - SCORES["Q012"]), "--model rasch", "Q012 holds 0 and 1, but stands at"),
         (cell(APART, 0, "Q007", 1), "", "250 persons took only Q007"),
         (cell(NAMED, 9, "person_id", "P2"), "", "row 11: duplicate person 'P2', first on row 4"),
         (pd.concat([LONG, LONG[:1]]), "", "person 'P0' already has a response to 'Q001'"),
@@ -251,6 +249,19 @@ def test_large_files_are_read_as_small_ones_are(tmp_path, monkeypatch, text):
     small = read()
     monkeypatch.setattr(tables, "_LARGE", 0)
     assert read() == small
+
+
+@pytest.mark.parametrize(
+    ("frame", "note"),
+    [
+        (SCORES.assign(Q013=np.random.default_rng(0).integers(2, size=500)), "groups would be: Q013."),
+        (SCORES.assign(Q001=1 - SCORES["Q001"]), "groups would be: Q001."),
+        (SCORES.rename(columns={"Q011": "STAT01", "Q012": "STAT02"}), "not named as the rest are: STAT01, STAT02."),
+    ],
+)
+def test_a_poor_item_at_the_edge_or_a_small_domain_is_noted_and_kept(run, frame, note):
+    status, said = run(frame, "--model rasch")
+    assert status == 0 and note in said and len(pd.read_csv("out/items.csv")) == frame.shape[1]
 
 
 def test_rows_sorted_by_pattern_or_score_do_not_make_an_item_a_group():

@@ -3,7 +3,9 @@
 import shutil
 import socket
 import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -14,7 +16,7 @@ from ata.workers import Workers, run_all
 from tests.ata.test_batch import SPEC
 from tests.ata.test_studies import BANK as STUDY_BANK
 from tests.ata.test_studies import SPEC as STUDY
-from tests.cluster import ROOT, cluster, until
+from tests.cluster import ROOT, cluster, hang, until
 
 dask = pytest.importorskip("dask")
 SEEDS = {"seed": range(2), "forms": [2, 9]}
@@ -65,6 +67,20 @@ def test_with_a_worker_killed_and_no_shared_files_the_results_are_the_local_ones
 
     there, here = ata.study(STUDY, scheduler=running.address, **study), ata.study(STUDY, workers=1, **study)
     pd.testing.assert_frame_equal(there.replications, here.replications, check_exact=True)
+
+
+def test_a_worker_that_hangs_gets_no_more_tasks(running, tmp_path, monkeypatch):
+    monkeypatch.setattr("ata.workers.cluster.PATIENCE", 0)
+    # The clock moves only when the task has begun to hang.
+    clock = SimpleNamespace(monotonic=lambda: 100 * (tmp_path / "begun").exists(), sleep=time.sleep)
+    monkeypatch.setattr("ata.workers.dispatch.time", clock)
+    if "two" in running.processes:
+        running.kill("two")
+    try:
+        with pytest.raises(ata.InputError, match="has had no workers"):
+            list(run_all(hang, [tmp_path], 1, Workers(scheduler=running.address), patience=50))
+    finally:
+        (tmp_path / "released").touch()
 
 
 def test_a_worker_with_other_code_is_sent_nothing(running, tmp_path):

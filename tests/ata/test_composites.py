@@ -98,6 +98,22 @@ def test_a_zero_is_a_score_among_low_scores_or_once_that_is_stated():
     assert ata.composite(battery(), scores.assign(x=[2, 40, 0, 58, 33])).scores["composite"][2] == 20
 
 
+def test_one_parts_code_does_not_cancel_another_parts_score():
+    scores = pd.DataFrame({"id": list("abc"), "x": [25, 99, 30], "y": [99, 120, 110], "y_se": 4})
+    wide = {"range": [0, 200]}
+    with pytest.raises(ata.InputError, match="99 is a possible score on y"):
+        ata.composite(battery(y=wide, missing=[99]), scores)
+    result = ata.composite(battery(y=wide | {"missing": []}, missing=[99]), scores)
+    assert result.scores["composite"].tolist() == approx([124, float("nan"), 140], nan_ok=True)
+
+
+def test_a_real_score_far_from_the_rest_can_be_confirmed():
+    scores, narrow = SCORES.assign(x=[55, 57, 12], y=20, y_se=4), {"sd": 3}
+    with pytest.raises(ata.InputError, match=r"x is 12, over 8 SDs .* state missing: \[\]"):
+        ata.composite(battery(x=narrow), scores)
+    assert ata.composite(battery(x=narrow, missing=[]), scores).scores["composite"][2] == 32
+
+
 def test_a_part_must_state_its_range():
     with pytest.raises(ata.InputError, match="range"):
         ata.composite({"parts": {name: {"reliability": 0.9, "sd": 10} for name in "xy"}, "method": "sum"}, SCORES)

@@ -10,8 +10,9 @@ import pytest
 from ruamel.yaml import YAML
 
 import ata
+from ata.assembly import assemble
 from ata.reports.comparison import lead
-from ata.studies.automated import from_shortlist
+from ata.studies.automated import from_bank, from_shortlist
 from ata.studies.programme import Programme, _Common
 from ata.studies.replication import replicate
 from ata.workflows.job import load
@@ -233,6 +234,21 @@ def test_a_study_goes_on_from_its_kept_replications_and_tells_of_missed_p_values
     with pytest.raises(KeyboardInterrupt):
         study(conditions, resume=tmp_path, progress=stop, items=BANK.iloc[:-1])
     assert ran[6:] == [0, 1]
+
+
+def test_a_study_gives_up_on_forms_that_it_cannot_find_but_never_hurries_those_it_can(monkeypatch):
+    job, stops = load(SPEC, BANK), []
+    problem, options = compile_problem(job.requirements), ata.Options(gap=0.01)
+
+    def watched(*given):
+        stops.append(given[2])
+        return assemble(*given)
+
+    monkeypatch.setattr("ata.studies.automated.assemble", watched)
+    assert (from_bank(problem, options) == assemble(problem, options).selection).all() and stops[0].deadline == np.inf
+    monkeypatch.setattr("ata.studies.automated._PATIENCE", 0)
+    with pytest.raises(ata.InputError, match="no automated forms were found"):
+        Programme(job, ata.Design(base="automated"), ata.Condition(), np.random.default_rng(0))
 
 
 def test_a_shortlist_gives_forms_within_the_gap_of_the_whole_bank_or_none():

@@ -65,8 +65,7 @@ def calibrate(
     own = listed(tables, "model") | (dict(zip(fixed.form.ids, fixed.form.models, strict=True)) if fixed else {})
     if not model and (lacking := [item for item in ids if item not in own]):
         raise InputError(f"no model is given for {some(lacking)}; state --model, as in rasch, 2pl or 3pl,gpcm")
-    own_slopes = {"2pl", "3pl", "gpcm", "grm"}.issuperset((model or "").lower().split(","))
-    remarks = check_columns(sitting, marked.responses, {*known, *own}, own_slopes)
+    remarks = check_columns(sitting, marked.responses, {*known, *own})
     specific = dict.fromkeys(known, "") | listed(tables, "specific") if listed(tables, "specific") else None
     factors = Bifactor(slopes=bifactor, specific=specific) if bifactor else None
     if factors and not (group or specific):

@@ -19,10 +19,10 @@ _FEWEST = 15  # persons with each of 0 and 1, for the cells to show anything
 _CHANCE = 2.5  # standard errors of a correlation
 
 
-def check_columns(sitting: Sitting, given: Responses, known: Collection[str], own_slopes: bool) -> list[str]:
-    """Refuses any column of 0 and 1 that gives itself away, unless it is `known` to be an item. Returns notes.
+def check_columns(sitting: Sitting, given: Responses, known: Collection[str]) -> list[str]:
+    """Refuses any column of 0 and 1 that gives itself away, unless it is `known` to be an item.
 
-    With `own_slopes`, the calibration itself leaves out a column that runs against the rest.
+    Returns notes on those that a poor item, or one of a small domain, would look like.
     """
     doubted = ~np.isin(given.ids, list(known)) & ((given.counts > 0).sum(axis=0) > 1)
     if sitting.long or not doubted.any():
@@ -30,13 +30,14 @@ def check_columns(sitting: Sitting, given: Responses, known: Collection[str], ow
     stems = [re.split(r"\d", item)[0].casefold() for item in given.ids]
     unnumbered = _exceptions(np.array([not any(map(str.isdigit, item)) for item in given.ids]))
     binary, sharing = doubted & (top_scores(given) == 1), Counter(stems)
+    rare = binary & _exceptions(np.array([sharing[stem] <= _FEW for stem in stems]))
+    one_digit = np.array([sum(map(str.isdigit, item)) == 1 for item in given.ids])  # G1 or wave2, but not STAT01
     split = binary & (given.counts[:2].min(axis=0) >= _FEWEST)
     signs = {
         "has no number in its name as the items do": binary & unnumbered,
-        "is not named as the items are": binary & _exceptions(np.array([sharing[stem] <= _FEW for stem in stems])),
+        "is not named as the items are": rare & one_digit,
         "tells which items a person was given": split & _tells_booklet(given),
         "the rows are sorted or dealt by it": split & _orders_rows(given),
-        "stands at the edge of the items and does not go with them": split & _odd_edge(given, own_slopes),
     }
     for sign, columns in signs.items():
         if columns.any():
@@ -44,8 +45,12 @@ def check_columns(sitting: Sitting, given: Responses, known: Collection[str], ow
                 f"{sitting.persons.source}: {some(given.ids[columns])} holds 0 and 1, but {sign}; set it aside with "
                 "--ignore, --group or --dif, or if it is an item, list it with its model in --key"
             )
-    odd = given.ids[doubted & unnumbered]
-    return [f"Taken as items, though not numbered as the rest are: {some(odd)}."] * bool(len(odd))
+    notes = {
+        "not numbered as the rest are": doubted & unnumbered,
+        "not named as the rest are": rare,
+        "first or last and out of keeping with the rest, as a column of groups would be": split & _odd_edge(given),
+    }
+    return [f"Taken as items, though {why}: {some(given.ids[odd])}." for why, odd in notes.items() if odd.any()]
 
 
 def _exceptions(odd: Mask) -> Mask:
@@ -72,11 +77,8 @@ def _tells_booklet(given: Responses) -> Mask:
     return np.asarray(~varies & (persons == given.counts.sum(axis=0)))
 
 
-def _odd_edge(given: Responses, own_slopes: bool) -> Mask:
-    """The first or last column, if it does not go with the rest while its neighbours do.
-
-    Elsewhere such a column is a poor item, which the item analysis is there to find.
-    """
+def _odd_edge(given: Responses) -> Mask:
+    """The first or last column, if it does not go with the rest while its neighbours do."""
     size = len(given.ids)
     found, raw, lengths = np.zeros(size, dtype=bool), given.raw, given.lengths
 
@@ -88,6 +90,6 @@ def _odd_edge(given: Responses, own_slopes: bool) -> Mask:
         return float(np.corrcoef(score, rest)[0, 1] * len(cells) ** 0.5) if varied else 0.0
 
     for edge, inward in ((0, 1), (size - 1, -1)) if size > 5 else ():
-        if (own := z(edge)) < _CHANCE and not (own_slopes and own < -_CHANCE):
+        if (own := z(edge)) < _CHANCE:
             found[edge] = np.median([z(edge + inward * k) for k in range(1, 6)]) - own > 4
     return found
