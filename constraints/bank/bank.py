@@ -285,10 +285,10 @@ def _check_scale(table: Table, confirmed: str | None) -> None:
             f"{table.place(int(codes.argmax()))}: the bank mixes scales ({', '.join(map(repr, scales[:5]))}); "
             "link the items onto one scale first"
         )
+    source = table.place(0, "scale_id").rpartition(", ")[0]  # in a joined bank, the file of parameters
     if confirmed is not None and scales[0] != confirmed:
-        raise InputError(f"{table.source} is on scale {scales[0]!r}, but the spec's scale_id is {confirmed!r}")
+        raise InputError(f"{source} is on scale {scales[0]!r}, but the spec's scale_id is {confirmed!r}")
     if confirmed is None and scales[0].startswith(FREE_SCALE):
-        source = table.place(0, "scale_id").rpartition(", ")[0]  # in a joined bank, the file of parameters
         raise InputError(
             f"{source} was calibrated freely, so a cut from another scale does not apply to it; "
             f"if the cut is on this scale, confirm it in the spec with scale_id: {scales[0]}"

@@ -279,7 +279,7 @@ def test_a_free_run_gives_a_table_once_confirmed_and_no_other_name_confirms_it(r
     free = run("import", "x.txt", **files)[0]["scale_id"][0]
     assert run("table", "x.txt")[0] is not None and run("table", "x.txt", "--scale=100,500")[0] is None
     assert set(run("table", "x.txt", "--cut=0", "--scale-id", free)[0]["level"]) == {"Fail", "Pass"}
-    assert "is on scale 'free-" in run("table", "x.txt", "--cut=0", "--scale-id=board")[1]
+    assert re.search("is on scale 'free-.*--on-scale", run("table", "x.txt", "--cut=0", "--scale-id=board")[1])
     assert "--on-scale" in run("import", "x.txt", "--scale-id=board")[1]
     assert run("table", "x.txt", "--cut=0", "--on-scale=board")[0] is not None
     assert "link them first" in run("equate", "x.txt", "y.txt", y=SAMPLES["flexmirt-grm"].text)[1]
@@ -297,6 +297,13 @@ def test_a_free_run_does_not_take_the_scale_of_its_content_file(run):
     run("import", "x.txt", c=files["c"].replace("scale_id", "domain"))
     with pytest.raises(ata.InputError, match=r"x\.txt was calibrated freely"):
         ata.build({key: value for key, value in spec.items() if key != "scale_id"})
+    with pytest.raises(ata.InputError, match=r"x\.txt is on scale 'free-"):
+        ata.build(spec)
+
+
+def test_two_free_runs_in_alphas_and_gammas_are_on_two_scales(run):
+    files = {name: f'"","alpha","gamma1"\n"i1",1.{k},0.{k}\n"i2",0.9,-0.5\n' for k, name in enumerate("xy")}
+    assert "link them first" in run("equate", "x.txt", "y.txt", "--model=2ppc", **files)[1]
 
 
 def test_an_ifile_is_free_unless_it_shows_an_anchor(run):

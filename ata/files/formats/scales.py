@@ -11,6 +11,7 @@ from constraints.bank import Table
 from constraints.bank.bank import FREE_SCALE
 from equating.errors import InputError
 
+_DIGESTED = re.compile(r"a|b\d*|alpha|gamma\d+")
 _COMMENT = re.compile(r"(?m)^; scale_id (\S+)\s*$")
 
 
@@ -42,5 +43,5 @@ def with_scale(table: Table, context: Context) -> Table:
 
 def _digest(table: Table) -> str:
     """Of the slopes and steps alone, so that it is the same however the ids are read."""
-    cells = (",".join(own.tolist()) for heading, own in table.columns.items() if re.fullmatch(r"a|b\d*", heading))
+    cells = (",".join(own.tolist()) for heading, own in table.columns.items() if _DIGESTED.fullmatch(heading))
     return hashlib.sha256(";".join(cells).encode()).hexdigest()[:9]

@@ -91,11 +91,7 @@ class Calibration:
 
     def scale_name(self, stated: str | None) -> str:
         """The scale_id of whatever is linked to this. A base without one is named by a digest of its parameters."""
-        if stated and self.scale_id and stated != self.scale_id:
-            mend = "; if it is another program's run that was anchored to that scale, state --on-scale" * self.is_free
-            raise InputError(
-                f"{self.form.name} is on scale {self.scale_id!r}, but the scale_id given is {stated!r}" + mend
-            )
+        _require_scale(self.form.name, self.scale_id, stated)
         ids = self.form.ids.tolist()
         return stated or self.scale_id or "scale-" + fingerprint(ids, ids, self.form.items, {}, None, Conventions())[:9]
 
@@ -118,12 +114,19 @@ def calibrated_rows(file: ItemFile, rows: Table, ids: Sequence[str]) -> Calibrat
 def confirm_scale(rows: Table, stated: str | None, needed: bool) -> None:
     """A free calibration takes a cut or a reporting scale, for which this is `needed`, only once its scale is named."""
     own = str(rows.text("scale_id")[0]) if rows.find("scale_id") else ""
-    if stated and own and stated != own:
-        raise InputError(f"{rows.source} is on scale {own!r}, but the scale_id given is {stated!r}")
+    _require_scale(rows.source, own, stated)
     if needed and not stated and own.startswith(FREE_SCALE):
         raise InputError(
             f"{rows.source} was calibrated freely, so a cut or a scale from elsewhere does not apply to it; "
             f"if they are on this scale, confirm it with --scale-id {own}"
+        )
+
+
+def _require_scale(source: str, own: str, stated: str | None) -> None:
+    if stated and own and stated != own:
+        mend = "; if it is another program's run that was anchored to that scale, state --on-scale"
+        raise InputError(
+            f"{source} is on scale {own!r}, but the scale_id given is {stated!r}" + mend * own.startswith(FREE_SCALE)
         )
 
 
