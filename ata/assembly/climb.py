@@ -4,16 +4,15 @@ from concurrent.futures import Executor
 from copy import copy
 
 import numpy as np
-from numba.core.event import install_timer
 
 from ata.assembly.aim import Aim
 from ata.assembly.bound import Guide
+from ata.assembly.compiling import compiling
 from ata.assembly.passages import Master, few_passages
 from ata.assembly.record import Record
 from ata.assembly.repair import is_small, mend, solve_relaxations, solve_whole
 from ata.assembly.search import Search, Tactics
-from ata.solvers.milp import PRECISION, Stop
-from constraints.problem import Problem
+from ata.solvers.milp import PRECISION
 from equating.base import Mask
 
 _FIRST_GAP = 0.002  # the first target lies this far below the LP, or lower if less is asked
@@ -29,22 +28,12 @@ _MENDS = 3
 _WIDE_GAP = 0.01
 
 
-def load_search(problem: Problem, guide: Guide, random: np.random.Generator, threads: Executor, stop: Stop) -> Search:
-    left = stop.seconds_left
-
-    def allow(compiling: float) -> None:
-        # This happens once on a machine, and would otherwise leave a short run with nothing to show.
-        stop.deadline += compiling * (compiling > left / 2)
-
-    with install_timer("numba:compile", allow):
-        return Search(problem, guide, random, threads)
-
-
 class Climb:
     def __init__(self, record: Record, guide: Guide, threads: Executor) -> None:
         self.record, self.problem, self.guide = record, record.problem, guide
         self.random = np.random.default_rng(record.options.seed)
-        self.search = load_search(self.problem, guide, self.random, threads, record.stop)
+        with compiling(record.stop, record.report):
+            self.search = Search(self.problem, guide, self.random, threads)
         self.aim = Aim(self.problem, guide, self.random)
         self.top = float(self.aim.ideal.sum())
         self.unit = max(abs(self.top), 1.0 if self.problem.minimise else 1e-3)  # for relative distances
@@ -61,6 +50,7 @@ class Climb:
             if passages and self.rounds >= _BEFORE_PASSAGES:
                 self._choose_passages()
                 passages, patient, failures = False, _PATIENCE // 3, 0
+                use_solvers = record.selection is None or is_small(self.problem, share=0.2)
                 step = (record.bound - record.value) / 4 if record.selection is not None else step
                 continue
             found = record.selection is not None
@@ -139,7 +129,8 @@ class Climb:
         record, aim = self.record, self.aim
         record.report("combining passages")
         master = Master(record, self.search.threads)
-        master.tighten()
+        with compiling(record.stop, record.report):
+            master.tighten()
         aim.reset()
         for _ in range(2 if (self.problem.gains == 0).any() else 1):
             for selection, promise in master.starts(aim.auxiliaries(aim.ideal)):

@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 
 from ata.assembly.aim import Aim
 from ata.assembly.bound import Guide
-from ata.assembly.climb import load_search
+from ata.assembly.compiling import compiling
 from ata.assembly.record import Record
-from ata.assembly.search import Tactics
+from ata.assembly.search import Search, Tactics
 from equating.base import Floats, Mask
 
 _ROUNDS = 12
@@ -32,7 +32,8 @@ def coincide(record: Record, guide: Guide, threads: Executor) -> None:
         totals = np.where(holds, rows.totals(selection)[:, len(problem.rows) :], np.nan)
         return np.nanmean(totals, axis=0), float(((np.nanmax(totals, axis=0) - np.nanmin(totals, axis=0)) / unit).max())
 
-    search = load_search(replace(problem, rows=rows), guide, random, threads, record.stop)
+    with compiling(record.stop, record.report):
+        search = Search(replace(problem, rows=rows), guide, random, threads)
     search.selection, aim = record.selection.copy(), Aim(problem, guide, random)
     best = centre_and_width(record.selection)[1]
     terms, width = aim.near(floor, record.selection), min(best / 2, 1.0)

@@ -36,7 +36,7 @@ def assemble(
         if not options.exact and not record.done and is_small(problem) and (tiny or not problem.minimise):
             solve_whole(record, work=2)
     if not record.done and not options.exact:
-        record.report("loading the search, which the first run on a machine compiles")
+        record.report("loading the search")
         from ata.assembly.climb import Climb
 
         with ThreadPoolExecutor(os.cpu_count()) as threads:

@@ -18,13 +18,20 @@ def say(*lines: str) -> None:
 
 
 class ProgressLine:
-    """One line that rewrites itself, on a terminal only."""
+    """One line that rewrites itself, on a terminal only. A wait for the compiler is explained everywhere."""
 
     def __init__(self, started: float) -> None:
         self.started, self.shown_at, self.activity, self.width = started, 0.0, "", 0
+        self.told = False
 
     def __call__(self, activity: str, state: "Assembly") -> None:
+        from ata.assembly.record import COMPILING
+
         now = time.monotonic()
+        if activity == COMPILING and not self.told:
+            self.clear()
+            say(f"Formwright is {activity}.")
+            self.told = True
         if not sys.stderr.isatty() or (activity == self.activity and now - self.shown_at < 0.1):
             return
         self.shown_at, self.activity = now, activity

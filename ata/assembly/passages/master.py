@@ -15,57 +15,63 @@ from ata.solvers.lp import optimise
 from ata.solvers.milp import PRECISION
 from equating.base import Floats, Ints, Mask
 
-_LISTINGS, _LISTED, _LISTING_WORK = 16, 1500, 120_000_000
-_SOLVES = 40  # combinations rated exactly after each solve of the master
-_MOST_SOLVED, _MOST_PLACES = 1000, 12
-_FEW = 100  # combinations: then all that beat the best forms are listed
-_COLUMNS = 1500  # of the master: the best at the last prices
+_LISTINGS, _LISTED, _LISTING_WORK = 20, 1500, 120_000_000
+_MOST_SOLVES, _SOLVES = 1000, 40  # combinations rated exactly: in all, and after each solve of the master
+_MOST_PLACES = 12
+_FEW = 300  # combinations that could beat the best forms: with fewer, the listing goes deeper
+_COLUMNS = 2500  # of the master
 _PACKED, _PACKINGS = 300, 3
 
 
 class Master:
     def __init__(self, record: Record, threads: Executor) -> None:
-        self.record, self.threads = record, threads
+        self.record, self.threads, top = record, threads, record.bound
         self.ratings = ratings = Ratings(record.problem, record.stop)
-        self.prices, self.work = ratings.prices, _LISTING_WORK
         self.combinations: Ints = np.zeros((0, ratings.most), dtype=int)
         self.rating: Floats = np.zeros(0)
         self.solved: dict[bytes, Mask] = {}
-        self.solves = 0
-        self.floor = max(record.value, record.bound - max(abs(record.bound) / 4, 2))
-        self.reach = (record.bound - self.floor) / 5  # of a price, between two listings
-        self.ceiling = record.bound  # where the worst form counts, no other need be worth more
+        self.solves, self.work = 0, _LISTING_WORK * (ratings.most <= _MOST_PLACES)
+        self.prices = ratings.prices
+        self.ceiling = top if ratings.worst_counts else np.inf  # if the worst form counts, none need be worth more
+        self.floor = max(record.value, top - max(abs(top) / 4, 2))
+        self.stride = min(top - self.floor, max(abs(top), 4) / 40) / 3  # how far down to list, and prices may move
 
     def tighten(self) -> None:
         """At any prices on passages, no forms are worth more than the best combination, net of what it pays."""
-        record, capped, value = self.record, self.ratings.worst_counts, self.record.bound
-        depth = 1 / 3
-        for _ in range(_LISTINGS if self.ratings.most <= _MOST_PLACES else 0):
-            highest = self._list(value - (value - self.floor) * depth)
-            if not capped or highest < self.ceiling - PRECISION:
-                record.prove((self.ceiling if capped else highest) + PRECISION / 10)
-            if record.done or self.work <= 0 or self.solves > _MOST_SOLVED:
+        record, value, reach = self.record, self.record.bound, self.stride / 2
+        for _ in range(_LISTINGS):
+            if record.done or self.work <= 0:
                 return
-            if len(self.rating) < _FEW and depth < 1:
-                depth = 1
-                continue
-            depth = 1 / 4
-            value = self._settle(record.bound)
-            if record.bound - value < (record.bound - self.floor) / 30:
+            known = len(self.rating)
+            highest = self._list(value - self.stride)
+            if proved := highest < self.ceiling - PRECISION:
+                record.prove(highest + PRECISION / 10)
+                self.ceiling = min(self.ceiling, record.bound) if self.ratings.worst_counts else np.inf
+            if self.solves > _MOST_SOLVES:
                 return
+            reach = 2 * reach if len(self.rating) == known else self.stride / 2
+            value, short = self._settle(reach)
+            if not self.ratings.worst_counts:
+                if record.bound - value < self.stride / 30:
+                    return
+            elif proved or value > self.ceiling - PRECISION:
+                # A Newton step toward the most that all forms can reach, short enough to leave a proof; or back up.
+                aim = self.ceiling - 0.7 * (self.ceiling - value) / max(short, 0.2)
+                self.ceiling = min(max(aim, self.floor), record.bound) if proved else (self.ceiling + record.bound) / 2
+                if record.bound - self.ceiling < self.stride / 50:
+                    return
+                value = self._settle(reach)[0]
 
     def starts(self, auxiliaries: Floats) -> Iterator[tuple[Mask, float]]:
         """Selections whose passages suit these windows, each with the objective that it promises."""
         record, ratings, top = self.record, self.ratings, self.record.bound
-        if record.done or self.solves > 1.3 * _MOST_SOLVED or ratings.most > _MOST_PLACES:
+        if record.done or self.solves > 1.3 * _MOST_SOLVES or ratings.most > _MOST_PLACES:
             return
         ratings.fix_windows(auxiliaries)
-        self.rating, self.solved, self.work = ratings.rate(self.combinations), {}, self.work + _LISTING_WORK // 4
-        self.ceiling = top
-        for _ in range(2):
-            if self.work > 0 and not record.done:
-                self._list(self.floor + (top - self.floor) / 4 * (len(self.rating) > 5 * _FEW))
-                self._settle(top)
+        self.rating, self.solved = ratings.rate(self.combinations), {}
+        self.ceiling, self.work = top if ratings.worst_counts else np.inf, max(self.work, 0) + _LISTING_WORK // 2
+        self._list(max(top - 4 * self.stride, self.floor))
+        self._settle(self.stride / 2)
         self._solve_best(_PACKED)
         usable = np.array([combination.tobytes() in self.solved for combination in self.combinations], dtype=bool)
         for _ in range(_PACKINGS):
@@ -93,32 +99,27 @@ class Master:
             np.append(self.rating, ratings.rate(found)),
         )
         self.work -= listing.work
+        if np.sum(self.rating > self.floor) < _FEW and level > self.floor and self.work > 0:
+            deeper = max(level - max(self.record.bound - level, self.stride), self.floor)
+            return min(listing.highest, self._list(deeper))
         return listing.highest
 
-    def _settle(self, top: float) -> float:
-        """Move the prices, and the ceiling, toward those of the best packing in fractions. Returns its value."""
-        centre, value = self.prices, top
-        for _ in range(4):
-            value, short = self._relax(centre)
+    def _settle(self, reach: float) -> tuple[float, float]:
+        """Move the prices toward those of the best packing in fractions, rating exactly what it would use."""
+        centre, at_centre = self.prices, self._scores() - self._capped()
+        for _ in range(3):
+            self._relax(centre, reach, at_centre)
             self._solve_best(_SOLVES)
-            if self.ratings.worst_counts:
-                # A Newton step toward the highest ceiling that all forms can reach, short enough to leave a proof.
-                value = self.ceiling - (self.ceiling - value) / max(short, 0.1)
-                reached = value > self.ceiling - PRECISION
-                self.ceiling = (
-                    (self.ceiling + top) / 2 if reached else max(value, self.floor) * 0.6 + self.ceiling * 0.4
-                )
-        self._relax(centre)
-        return value
+        return self._relax(centre, reach, at_centre)
 
-    def _relax(self, centre: Floats) -> tuple[float, float]:
+    def _relax(self, centre: Floats, reach: float, at_centre: Floats) -> tuple[float, float]:
         """Set the prices, within reach of `centre`. Returns the LP's value, and its weight below the ceiling."""
-        best = np.argsort(-self._scores(), kind="stable")[:_COLUMNS]
+        best = np.argsort(-self._scores() - self._capped() - at_centre, kind="stable")[:_COLUMNS]
         packing, passages = self._packing(best, self._capped()[best], 1), len(centre)
         slack = eye_array(passages + 1, passages)
-        lp = packing.with_columns(hstack([slack, -slack]), np.inf, np.append(centre, -centre) - self.reach)
+        lp = packing.with_columns(hstack([slack, -slack]), np.inf, np.append(centre, -centre) - reach)
         if not (solved := optimise(lp, self.record.stop)):
-            return self.ceiling, 1.0
+            return self.record.bound, 1.0
         self.prices = solved[1][:passages].clip(0)
         return float(lp.gain @ solved[0]), float(solved[0][: len(best)] @ (self.rating[best] < self.ceiling))
 
@@ -153,7 +154,7 @@ class Master:
         self.rating = np.minimum(self.rating, ratings.rate(self.combinations, known))
 
     def _capped(self) -> Floats:
-        return self.rating.clip(max=self.ceiling) if self.ratings.worst_counts else self.rating
+        return self.rating.clip(max=self.ceiling)
 
     def _scores(self) -> Floats:
         return np.asarray(self._capped() - np.append(self.prices, 0)[self.combinations].sum(axis=1))
