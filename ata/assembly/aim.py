@@ -18,7 +18,7 @@ class Aim:
         self._integer = np.array([y.integer for y in problem.auxiliaries], dtype=bool)
         self._prices = np.unique(problem.rows.price[problem.rows.price > 0])
         self._pooled = guide.totals(problem.rows)
-        self._best = np.append([self._end(k) for k in self._costed.tolist()], 0.0)
+        self._best = np.append(problem.best_gains[self._costed], 0.0)
         self._movable = np.append(np.ones(len(self._costed), dtype=bool), len(self._prices) > 0)
         self.ideal = self._terms(self._pooled)
         self.reset()
@@ -62,11 +62,6 @@ class Aim:
         rows, auxiliaries = self.problem.rows, self.auxiliaries(terms)
         shift = rows.shift(auxiliaries)
         return Limits(rows.low - shift, rows.high - shift, float(self.problem.gains @ auxiliaries - terms.sum()))
-
-    def _end(self, k: int) -> float:
-        """The most that an auxiliary's own range lets it gain."""
-        y, gain = self.problem.auxiliaries[k], self.problem.gains[k]
-        return float(max(gain * y.low, gain * y.high))
 
     def _terms(self, totals: Floats) -> Floats:
         problem = self.problem

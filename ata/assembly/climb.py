@@ -48,9 +48,11 @@ class Climb:
         passages, patient = use_solvers and few_passages(self.problem, self.guide), _PATIENCE
         while not record.done:
             if passages and self.rounds >= _BEFORE_PASSAGES:
+                before = record.value
                 self._choose_passages()
-                passages, patient, failures = False, _PATIENCE // 3, 0
-                use_solvers = record.selection is None or is_small(self.problem, share=0.2)
+                if record.value > before:  # the search and the solvers seldom do better than that
+                    patient, use_solvers = _PATIENCE // 3, is_small(self.problem, share=0.2)
+                passages, failures = False, 0
                 step = (record.bound - record.value) / 4 if record.selection is not None else step
                 continue
             found = record.selection is not None

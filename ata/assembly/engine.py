@@ -7,6 +7,7 @@ from ata.assembly.bound import pooled_bound
 from ata.assembly.record import Assembly, Options, Progress, Record
 from ata.assembly.repair import is_small, solve_core, solve_whole
 from ata.solvers import Stop
+from ata.solvers.milp import PRECISION
 from constraints.problem import Problem
 
 _TINY = 120  # columns: the solver settles such a model sooner than the search can be loaded
@@ -28,12 +29,13 @@ def assemble(
     tiny = problem.eligible.sum() <= _TINY
     if not record.done and not search_only and (options.exact or tiny or len(problem.forms) == 1):
         record.report(f"solving with {options.solver}")
+        # Where a target can be hit in fractions, the search comes nearer than the solver, which has no bound to go by.
+        blind = not tiny and problem.minimise and record.bound >= problem.best_gains.sum() - PRECISION
         if options.exact:
             solve_whole(record)
         elif not tiny:
-            solve_core(record, guide, work=0.2 if problem.minimise else 1)
-        # The search hits a target more nearly than the solver does, whose bound stays at zero.
-        if not options.exact and not record.done and is_small(problem) and (tiny or not problem.minimise):
+            solve_core(record, guide, work=0.2 if blind else 1)
+        if not options.exact and not record.done and is_small(problem) and not blind:
             solve_whole(record, work=2)
     if not record.done and not options.exact:
         record.report("loading the search")

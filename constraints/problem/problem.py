@@ -182,6 +182,13 @@ class Problem:
         return np.array([self.sense * auxiliary.cost for auxiliary in self.auxiliaries])
 
     @cached_property
+    def best_gains(self) -> Floats:
+        """The most that each auxiliary's own range lets it gain."""
+        return np.array(
+            [max(gain * y.low, gain * y.high) for gain, y in zip(self.gains, self.auxiliaries, strict=True)]
+        )
+
+    @cached_property
     def step(self) -> float:
         """What the objective is always a multiple of, or 0."""
         costed = [y for y in self.auxiliaries if y.cost]
