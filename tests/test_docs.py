@@ -1,22 +1,100 @@
-"""The examples and the manual's snippets run as written."""
+"""Every page of the manual is followed as written. tests/manual/reader.py says how each kind of block is run."""
 
-import re
-import shlex
 import shutil
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
+from functools import cache
 
 import pytest
+from distributed import Client
 
 import ata
+from tests.cluster import cluster
+from tests.conftest import ROOT
+from tests.manual import mentions
+from tests.manual.pages import Page
+from tests.manual.reader import Reader
 
-ROOT = Path(__file__).parent.parent
-BANK = ROOT / "examples/licensure/items.csv"
+PAGES = sorted(path for pattern in ("*.md", "docs/**/*.md", "examples/**/README*") for path in ROOT.glob(pattern))
+each_page = pytest.mark.parametrize("path", PAGES, ids=[path.relative_to(ROOT).as_posix() for path in PAGES])
 
 
-def snippets(page, language):
-    found = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
-    assert found
-    return found
+@pytest.fixture
+def reader(tmp_path, monkeypatch, capsys):
+    """In a clone with nothing beside it. Whatever scheduler a page names, it gets the test's own, on loopback."""
+    clone, connect = tmp_path / "clone", Client.__init__
+    shutil.copytree(ROOT / "examples", clone / "examples", ignore=shutil.ignore_patterns("out", "__pycache__"))
+    monkeypatch.chdir(clone)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # one worker starts sooner, and the results are the same
+    with ExitStack() as stack:
+        ours = cache(lambda: stack.enter_context(cluster(tmp_path / "cluster", "one")).address)
+        monkeypatch.setattr(Client, "__init__", lambda self, address, **more: connect(self, ours(), **more))
+        yield Reader(clone, capsys)
+
+
+@contextmanager
+def at(place):
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        raise AssertionError(f"{place}: {error}") from error
+
+
+def follow(page, reader):
+    for block in page.blocks:
+        with at(f"{page.path.name}, line {block.map[0] + 1}"):
+            reader.follow(block)
+    for summary in reader.clone.rglob("summary.json"):
+        if summary.with_name("tables.csv").exists():
+            assert ata.verify(summary.parent) == []
+
+
+def check(page):
+    assert page.dead_links() == []
+    for span in dict.fromkeys(page.spans):
+        with at(f"{page.path.name}, `{span}`"):
+            mentions.check(span, page)
+
+
+@each_page
+def test_the_blocks_run(path, reader):
+    follow(Page(path), reader)
+
+
+@each_page
+def test_the_links_lead_somewhere_and_what_is_named_exists(path):
+    check(Page(path))
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("```r\nlibrary(mirt)\n```", "no way to run"),
+        ("    ata --help", "no way to run"),
+        ("- A list\n  ```sh\n  ls\n  ```", "no way to run ls"),
+        ("```sh\nata interval 67 --reliability 0.9 --sd 5 > x.csv\n```", "needs a shell"),
+        ("```sh\nata table absent.csv\n```", "ata table absent.csv"),
+        ("```sh\nata interval 67 --reliability 0.9 --sd 5  # exits with 1\n```", "ata interval"),
+        ("```sh\npip install '.[absent]'\n```", "absent"),
+        ("```python\nprint(12)\n```\n```text\n2\n```", "printed"),
+        ("```yaml\nlenght: 40\n```", "line 1"),
+        ("```yaml\n# examples/batch/spec.yaml\nforms: 1\n```", "differs"),
+        ("```csv\nx,y\n1,2\n```", "no way to read"),
+        ("[a](absent.md)", "absent.md"),
+        ("# Here\n[a](#here) [b](#there)", "#there"),
+        ("`ata biuld SPEC`", "no command biuld"),
+        ("`ata verify DIR [--gap G]`", "no option --gap"),
+        ("`--solver cbc|gurobi`", "does not take"),
+        ("`ata.absent`", "absent"),
+        ("`examples/absent.csv`", "there is no"),
+        ("`python -m benchmarks.assembly --absent`", "benchmarks.assembly"),
+        ("`python -m benchmarks.linking absent`", "absent"),
+    ],
+)
+def test_a_wrong_page_fails(tmp_path, reader, text, fault):
+    (path := tmp_path / "page.md").write_text(text + "\n", encoding="utf-8")
+    with pytest.raises(AssertionError, match=fault):
+        check(Page(path))
+        follow(Page(path), reader)
 
 
 @pytest.mark.parametrize(("name", "options", "forms"), [("licensure", [], 4), ("reading", ["--gap", 0.06], 3)])
@@ -24,37 +102,3 @@ def test_the_examples_build_and_verify(ata_command, tmp_path, name, options, for
     assert ata_command("build", ROOT / "examples" / name / "spec.yaml", "--out", tmp_path, *options)[0] == 0
     assert ata.verify(tmp_path) == []
     assert (tmp_path / "report.html").read_text(encoding="utf-8").count("<polyline") == 4 * forms
-
-
-@pytest.fixture
-def in_a_clone(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.mark.parametrize("page", ["spec.md", "designs.md", "objectives.md"])
-def test_the_specs_in_the_manual_build(tmp_path, page):
-    for spec in snippets(page, "yaml"):
-        (tmp_path / "spec.yaml").write_text(spec, encoding="utf-8")
-        assert ata.build(tmp_path / "spec.yaml", ata.Options(gap=0.02), items=BANK).status in ("optimal", "within_gap")
-
-
-def test_the_sheet_in_the_manual_builds(tmp_path):
-    (tmp_path / "rules.csv").write_text(snippets("sheets.md", "csv")[0], encoding="utf-8")
-    result = ata.build({"bank": {"model": "rasch"}, "cut": 0, "blueprint": tmp_path / "rules.csv"}, items=BANK)
-    assert len(result.forms) == 100 and len(result.audit) == 5
-
-
-@pytest.mark.parametrize("page", ["commands.md", "objectives.md"])
-def test_the_python_in_the_manual_runs(in_a_clone, page, capsys):
-    for snippet in snippets(page, "python"):
-        exec(snippet, {})
-    assert re.search("optimal|within_gap", capsys.readouterr().out)
-
-
-def test_the_review_in_the_manual_runs(in_a_clone, ata_command):
-    ata.write(result := ata.build("examples/licensure/spec.yaml"), "out/licensure")
-    for snippet, item in zip(snippets("review.md", "sh"), result.forms.query("case_id == ''")["item_id"], strict=False):
-        for line in snippet.replace("000123", item).splitlines():
-            assert ata_command(*shlex.split(line)[1:])[0] == 0
-    assert ata.verify("out/licensure/versions/2") == ata.verify("out/licensure") == []

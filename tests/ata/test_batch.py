@@ -1,8 +1,6 @@
 """`ata batch`: its jobs, what it builds again, and what it leaves alone."""
 
-import json
 import os
-import shlex
 import shutil
 import signal
 import subprocess
@@ -22,7 +20,6 @@ from ata.workers import Lost, Workers, run_all
 from tests.cluster import ROOT, until
 from tests.samples import BANK
 from tests.samples import SPEC as SAMPLE
-from tests.test_docs import snippets
 
 SPEC = SAMPLE + "parallel: {expected_score: {within: 4}}\n"  # which spares the search for curves that coincide
 GRID = {"reuse.max_uses": [1, 2]}
@@ -249,15 +246,3 @@ def test_after_a_kill_no_finished_job_is_lost_or_done_again(exam, request):
     assert set(rows.index[~rows["built_now"]]) == finished != set(rows.index) and set(rows["state"]) == {"built"}
     assert before.items() <= contents("out/jobs").items()
     assert not any(path.is_dir() for path in Path("out/.formwright-batch").iterdir())
-
-
-def test_the_manual_runs(tmp_path, monkeypatch, here, ata_command):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-    lines = [line for own in snippets("batch.md", "sh") for line in own.replace("\\\n", "").splitlines()]
-    statuses = [ata_command(*shlex.split(line)[1:])[0] for line in lines if "dask" not in line and "tcp" not in line]
-    assert statuses == [1, 0]
-    exec(snippets("batch.md", "python")[0], {})
-    Path("examples/batch/short.yaml").write_text(snippets("batch.md", "yaml")[0])
-    ata.write(ata.build("examples/batch/short.yaml"), "short")
-    assert json.loads(Path("short/summary.json").read_text())["forms"][0]["items"] == 100

@@ -17,7 +17,6 @@ from equating.linking import Screen
 from equating.models import Notation
 from equating.responses import simulate
 from examples.cycle import run as example
-from tests.test_docs import snippets
 
 READING = ata.Reading(omit=["-"])
 
@@ -263,11 +262,3 @@ def test_intervals_on_the_reporting_scale_cover(method):
     true = 500 + 90 * theta
     assert 0.935 < ((found["scale_low"] <= true) & (true <= found["scale_high"])).mean() < 0.965
     assert (found["level"] == "Pass").equals(found["scale"] >= 520)
-
-
-def test_the_manual_runs_as_written(year, ata_command):
-    for line in "".join(snippets("calibration.md", "sh")).splitlines():
-        if line.startswith("ata "):
-            assert ata_command(*line.split()[1:])[0] == 0, line
-    for snippet in snippets("calibration.md", "python"):
-        exec(snippet, {})

@@ -3,7 +3,6 @@
 import io
 import random
 import re
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,6 @@ import pytest
 import ata
 from constraints.bank import BankSettings, Table, read_items, select
 from tests.programs import item_file, samples
-from tests.test_docs import ROOT, snippets
 
 SAMPLES = samples()
 IFILE = """\
@@ -228,14 +226,6 @@ def test_a_mangled_filter_gives_a_result_or_a_clear_error(tries=1500):
     for where in ("not " * 20_000 + "b > 1", "(b > 1 or " * 5_000 + "b > 1" + ")" * 5_000):
         with pytest.raises(ata.InputError, match="nests deeper"):
             select(table, where)
-
-
-def test_the_commands_in_the_manual_run(ata_command, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples/formats", tmp_path / "examples/formats")
-    monkeypatch.chdir(tmp_path)
-    assert snippets("formats.md", "yaml") == [(ROOT / "examples/formats/spec.yaml").read_text()]
-    for line in snippets("formats.md", "sh")[0].splitlines():
-        assert ata_command(*line.split()[1:])[0] == 0
 
 
 def test_a_control_files_weights_apply_to_an_ifile_that_has_none(run):

@@ -2,7 +2,6 @@ import io
 import json
 import re
 import shlex
-import shutil
 from pathlib import Path
 from typing import get_args
 
@@ -17,7 +16,6 @@ from equating.linking.settings import Method, Rule
 from equating.methods.classical import ClassicalMethod
 from tests.conftest import ROOT
 from tests.simulated import item_rows
-from tests.test_docs import snippets
 
 EXAMPLE = ROOT / "examples/linking"
 STEPS = ["b", "b1", "b2", "b3"]
@@ -261,11 +259,5 @@ def test_the_commands_offer_what_the_library_has():
     assert (list(get_args(Rule)), list(get_args(ClassicalMethod))) == (RULES, CLASSICAL)
 
 
-def test_the_manual_runs_as_written(run, tmp_path):
-    shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
-    for page in ("linking.md", "equating.md"):
-        for line in "".join(snippets(page, "sh")).splitlines():
-            assert run(line.removeprefix("ata "))[0] == 0, line
-        for snippet in snippets(page, "python"):
-            exec(snippet, {})
-    assert ata.link("2026.csv", "2025.csv").summary.dropped == ("Q025",)
+def test_the_example_has_one_drifted_anchor():
+    assert ata.link(EXAMPLE / "2026.csv", EXAMPLE / "2025.csv").summary.dropped == ("Q025",)

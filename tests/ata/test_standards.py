@@ -3,7 +3,6 @@
 import json
 import math
 import runpy
-import shlex
 import shutil
 
 import pandas as pd
@@ -12,8 +11,8 @@ from pytest import approx
 
 import ata
 from equating import Metric, Population
+from tests.conftest import ROOT
 from tests.samples import BANK
-from tests.test_docs import ROOT, snippets
 
 SHEET = "item_id,A,B\nq3,{},{}\nq4,{},{}\n"
 RATINGS = pd.DataFrame({"item_id": ["q3", "q4"], "A": [65, 50], "B": [75, 40]})
@@ -134,12 +133,6 @@ def examples(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("out"))
     monkeypatch.chdir(tmp_path)
     return tmp_path / "examples/standards"
-
-
-@pytest.mark.parametrize("page", ["standard-setting.md", "composites.md", "item-families.md"])
-def test_the_commands_in_the_manual_run(examples, ata_command, page):
-    for line in "".join(snippets(page, "sh")).splitlines():
-        assert ata_command(*shlex.split(line)[1:])[0] == 0
 
 
 def test_the_example_goes_from_ratings_to_tables(examples):

@@ -1,6 +1,5 @@
 """`ata compare` and `ata study`, on a small simulated programme."""
 
-import shlex
 from dataclasses import replace
 from functools import partial
 
@@ -17,7 +16,6 @@ from ata.studies.replication import replicate
 from ata.workflows.job import load
 from benchmarks.cases import Licensure
 from constraints.problem import compile_problem
-from tests.test_docs import snippets
 
 BANK = Licensure(400, 2, 40, seed=1).bank()
 SPEC = {
@@ -154,14 +152,6 @@ def test_labels_stay_text_and_nothing_is_overwritten(files, ata_command):
     page = (files / "out/report.html").read_text(encoding="utf-8")
     assert "&lt;i&gt;Old forms" in page and "<i>" not in page
     assert [ata_command(*words, *more)[0] for more in ([], ["--force"])] == [2, 0]
-
-
-def test_the_commands_in_the_manual_run(files, ata_command):
-    lines = [line for own in snippets("comparing.md", "sh") for line in own.replace("\\\n", "").splitlines()]
-    for words in (shlex.split(line)[1:] for line in lines if line.startswith("ata") and "examples" not in line):
-        quick = ["--replications", 3, "--workers", 1] * (words[0] == "study")
-        assert ata_command(*words, *quick)[0] == 0
-    assert len(list(files.glob("out/*/report.html"))) == 3
 
 
 def test_a_study_gives_the_same_numbers_on_any_workers_and_shows_what_selection_does():

@@ -1,0 +1,1 @@
+"""The manual, read and followed as its reader would. tests/test_docs.py applies this to every page."""
