@@ -1,5 +1,6 @@
 """Ability distributions, and the raw-score distributions that follow from them."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,16 @@ class Population(Settings):
         log_density = -0.5 * ((theta - self.mean) / self.sd) ** 2
         weight = width * np.exp(log_density - log_density.max())
         return Quadrature(theta, weight / weight.sum())
+
+    def gauss_hermite(self, points: int = 30) -> Quadrature:
+        """For smooth integrands, such as curves. Raw-score distributions need nodes closer than the SEM."""
+        theta, weight = _hermite(points)
+        return Quadrature(self.mean + self.sd * theta, weight / weight.sum())
+
+
+@cache
+def _hermite(points: int) -> tuple[Floats, Floats]:
+    return np.polynomial.hermite_e.hermegauss(points)
 
 
 def smallest_sem(items: Items, low: float, high: float) -> float:

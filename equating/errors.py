@@ -67,3 +67,7 @@ def some(names: Iterable[object]) -> str:
     """The first few, and a count of the rest."""
     listed = list(map(str, names))
     return ", ".join(listed[:_LISTED]) + f" and {len(listed) - _LISTED:,} more" * (len(listed) > _LISTED)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

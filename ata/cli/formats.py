@@ -64,8 +64,9 @@ def _import(arguments: Namespace) -> int:
 
 def _export(arguments: Namespace) -> int:
     from ata.files.folder import check_free, put
+    from equating.errors import counted
 
     files, out = ata.export(arguments.dir, arguments.to), arguments.out
     put(out, files, list(files), lambda: check_free(out, list(files), arguments.force))
-    say(f"Wrote {len(files)} file{'s' * (len(files) > 1)} in {out}.")
+    say(f"Wrote {counted(len(files), 'file')} in {out}.")
     return DONE

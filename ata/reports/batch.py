@@ -11,6 +11,7 @@ from ata.files.tables import csv_bytes
 from ata.reports import chart
 from ata.reports.html import render
 from ata.workers import edition
+from equating.errors import counted
 
 INDEX, TABLE = NAMES = ("index.html", "index.csv")
 COLUMNS = (
@@ -59,7 +60,7 @@ def write_index(jobs: pd.DataFrame, folder: Path) -> None:
 def headline(jobs: pd.DataFrame) -> str:
     counts = jobs["state"].value_counts()
     each = ", ".join(f"{counts[state]:,} {words}" for state, words in _STATES.items() if state in counts)
-    return f"{len(jobs):,} job{'s' * (len(jobs) > 1)}: {each}."
+    return f"{counted(len(jobs), 'job')}: {each}."
 
 
 def page(jobs: pd.DataFrame) -> str:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ata.files.folder import REPORT, SUMMARY, check_free, put
-from ata.files.tables import csv_bytes
+from ata.files.folder import REPORT, SUMMARY
 from ata.reports import chart
 from ata.reports.html import render
+from ata.reports.writing import write_folder
 from ata.workflows.calibration.result import CalibrationResult
 from equating.analysis.classical import QUANTILES
+from equating.errors import counted
 
 _ITEMS, _UNSOUND = {"calibrate": "items.csv", "update": "bank.csv"}, "not_converged.csv"
 _OF_RESULT = {
@@ -32,13 +33,12 @@ def outputs(command: str) -> tuple[str, ...]:
 
 def write_calibration(result: CalibrationResult, folder: str | Path, *, force: bool = False) -> None:
     """All the files or none. Estimates that did not converge go under a name that no spec will be pointing at."""
-    summary, folder, names = result.summary, Path(folder), outputs(result.summary.command)
+    summary = result.summary
     tables = {_ITEMS[summary.command] if summary.status == "converged" else _UNSOUND: result.items}
     tables |= {f"{name}.csv": getattr(result, name) for name in _OF_RESULT[summary.command]}
     tables |= {f"{name}.csv": getattr(result.analysis, own) for name, own in _OF_ANALYSIS.items()}
-    files = {name: csv_bytes(frame) for name, frame in tables.items() if not frame.empty}
-    files |= {REPORT: page(result).encode(), SUMMARY: summary.model_dump_json(indent=2).encode()}
-    put(folder, files, names, lambda: check_free(folder, names, force, result.paths))
+    filled = {name: table for name, table in tables.items() if not table.empty}
+    write_folder(folder, summary, page(result), filled, outputs(summary.command), result.paths, force)
 
 
 def headline(result: CalibrationResult) -> str:
@@ -46,9 +46,9 @@ def headline(result: CalibrationResult) -> str:
     if summary.status != "converged":
         return "The calibration did not converge"
     if summary.update:
-        added, drifted = _count(len(summary.update.added), "new item"), _count(len(summary.update.drifted), "anchor")
+        added, drifted = counted(len(summary.update.added), "new item"), counted(len(summary.update.drifted), "anchor")
         return f"{added} joined the bank's scale, and {drifted} drifted"
-    return f"{_count(summary.items.get('estimated', 0), 'item')} calibrated on {summary.persons:,} persons"
+    return f"{counted(summary.items.get('estimated', 0), 'item')} calibrated on {summary.persons:,} persons"
 
 
 def lead(result: CalibrationResult) -> list[str]:
@@ -57,7 +57,7 @@ def lead(result: CalibrationResult) -> list[str]:
         lines.append(
             f"Postequating would change {own['decisions_differ'].sum():,} of {own['candidates'].sum():,} decisions"
             f"{f' at {cut}' * (cut != 'cut')}; the raw cut would move on "
-            f"{(own['raw_cut_pre'] != own['raw_cut_post']).sum()} of {_count(len(own), 'form')}."
+            f"{(own['raw_cut_pre'] != own['raw_cut_post']).sum()} of {counted(len(own), 'form')}."
         )
     kinds = ", ".join(f"{flag} {count:,}" for flag, count in result.summary.flagged.items())
     return [*lines, f"Flagged: {(table['flags'] != '').sum():,} of {len(table):,} items{f' ({kinds})' * bool(kinds)}."]
@@ -151,7 +151,3 @@ def _record(result: CalibrationResult) -> list[tuple[str, str]]:
         "Formwright": summary.versions["formwright"],
     }
     return [(label, text) for label, text in lines.items() if text]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -60,18 +60,19 @@ class Scatter:
     y_ticks: list[tuple[float, str]]
 
 
-def scatter(title: str, labels: tuple[str, str], x: Floats, y: Floats, names: Sequence[str], marked: Mask) -> Scatter:
-    """Both axes have one range, so the diagonal is equality."""
-    ticks = _ticks(min(x.min(), y.min()), max(x.max(), y.max()), 8)
+def scatter(
+    title: str, labels: tuple[str, str], x: Floats, y: Floats, names: Sequence[str], marked: Mask, alike: bool = True
+) -> Scatter:
+    """Where x and y are `alike`, both axes have one range, so the diagonal is equality."""
+    across, up = (_ticks(own.min(), own.max(), 8) for own in ([np.append(x, y)] * 2 if alike else [x, y]))
+    (xs, x_ticks), (ys, y_ticks) = _axis(x, across, LEFT, RIGHT), _axis(y, up, BOTTOM, TOP)
+    return Scatter(title, labels, list(zip(xs, ys, names, marked.tolist(), strict=True)), x_ticks, y_ticks)
 
-    def place(values: Floats, start: int, end: int) -> Floats:
-        return np.asarray(np.interp(values, ticks[[0, -1]], [start, end]).round(1))
 
-    across, up = place(x, LEFT, RIGHT).tolist(), place(y, BOTTOM, TOP).tolist()
-    points = list(zip(across, up, names, marked.tolist(), strict=True))
-    return Scatter(
-        title, labels, points, _labelled(place(ticks, LEFT, RIGHT), ticks), _labelled(place(ticks, BOTTOM, TOP), ticks)
-    )
+def _axis(values: Floats, ticks: Floats, start: int, end: int) -> tuple[list[float], list[tuple[float, str]]]:
+    """Where the values lie on an axis from the first of these even ticks to the last, and the ticks with labels."""
+    places = np.interp(values, ticks[[0, -1]], [start, end]).round(1).tolist()
+    return places, _labelled(np.linspace(start, end, len(ticks)), ticks)
 
 
 @dataclass(frozen=True)
@@ -85,17 +86,9 @@ class Dots:
 def dots(x: Floats, y: Floats, names: Sequence[str] = ()) -> Dots:
     """Each axis spans its own values. With `names`, x counts them from 0."""
     across, up = np.array([-0.5, len(names) - 0.5]) if names else _ticks(x.min(), x.max()), _ticks(y.min(), y.max())
-
-    def place(values: Floats, ticks: Floats, start: int, end: int) -> list[float]:
-        return list(np.interp(values, ticks[[0, -1]], [start, end]).round(1).tolist())
-
-    named = list(zip(place(np.arange(len(names), dtype=float), across, LEFT, RIGHT), names, strict=True))
-    return Dots(
-        place(x, across, LEFT, RIGHT),
-        place(y, up, BOTTOM, TOP),
-        named[:: len(named) // 9 + 1] or _labelled(np.linspace(LEFT, RIGHT, len(across)), across),
-        _labelled(np.linspace(BOTTOM, TOP, len(up)), up),
-    )
+    (xs, x_ticks), (ys, y_ticks) = _axis(x, across, LEFT, RIGHT), _axis(y, up, BOTTOM, TOP)
+    named = list(zip(_axis(np.arange(len(names), dtype=float), across, LEFT, RIGHT)[0], names, strict=True))
+    return Dots(xs, ys, named[:: len(named) // 9 + 1] or x_ticks, y_ticks)
 
 
 @dataclass(frozen=True)
@@ -107,10 +100,11 @@ class Strips:
 
 def strips(title: str, x: Floats, groups: Sequence[str], names: Sequence[str]) -> Strips:
     """A row of dots for each group, along one axis."""
-    ticks, rows = _ticks(x.min() - 1, x.max() + 1), dict[str, list[tuple[float, str]]]()
-    for at, group, name in zip(np.interp(x, ticks[[0, -1]], [LEFT, RIGHT]).tolist(), groups, names, strict=True):
-        rows.setdefault(group, []).append((round(at, 1), name))
-    return Strips(title, rows, _labelled(np.linspace(LEFT, RIGHT, len(ticks)), ticks))
+    xs, x_ticks = _axis(x, _ticks(x.min() - 1, x.max() + 1), LEFT, RIGHT)
+    rows = dict[str, list[tuple[float, str]]]()
+    for at, group, name in zip(xs, groups, names, strict=True):
+        rows.setdefault(group, []).append((at, name))
+    return Strips(title, rows, x_ticks)
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from ata.files.folder import REPORT, SUMMARY, check_free, put
-from ata.files.tables import csv_bytes
+from ata.files.folder import REPORT, SUMMARY
 from ata.reports import chart
 from ata.reports.html import render
 from ata.reports.views import provenance
+from ata.reports.writing import write_folder
 from ata.studies.compare import Comparison
 from equating.comparison import PREEQUATING
 from equating.errors import some
@@ -25,9 +25,8 @@ NAMES = (SUMMARY, REPORT, *_TABLES.values())
 def write_comparison(result: Comparison, folder: str | Path, *, force: bool = False) -> None:
     """All the files or none."""
     tables = {file: getattr(result, name) for name, file in _TABLES.items()}
-    files = {file: csv_bytes(table) for file, table in tables.items() if not table.empty}
-    files |= {REPORT: page(result).encode(), SUMMARY: result.summary.model_dump_json(indent=2).encode()}
-    put(Path(folder), files, NAMES, lambda: check_free(Path(folder), NAMES, force, result.paths))
+    filled = {file: table for file, table in tables.items() if not table.empty}
+    write_folder(folder, result.summary, page(result), filled, NAMES, result.paths, force)
 
 
 def headline(result: Comparison) -> str:

@@ -1,15 +1,14 @@
 """A standard-setting result as files, with a page for the panel and the board."""
 
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
 
-from ata.files.folder import REPORT, SUMMARY, check_free, put
-from ata.files.tables import csv_bytes
+from ata.files.folder import REPORT, SUMMARY
 from ata.reports import chart
 from ata.reports.html import render
+from ata.reports.writing import write_folder
 from ata.workflows.standards.result import StandardResult
 
 # Not items.csv, which is what a bank in the same folder would be called.
@@ -19,9 +18,8 @@ _NAMES = (SUMMARY, REPORT, *_TABLES)
 
 def write_standard(result: StandardResult, folder: str | Path, *, force: bool = False) -> None:
     """All the files or none."""
-    files = {name: csv_bytes(getattr(result, table)) for name, table in _TABLES.items()}
-    files |= {REPORT: page(result).encode(), SUMMARY: result.summary.model_dump_json(indent=2).encode()}
-    put(Path(folder), files, _NAMES, lambda: check_free(Path(folder), _NAMES, force, result.paths))
+    tables = {file: getattr(result, name) for file, name in _TABLES.items()}
+    write_folder(folder, result.summary, page(result), tables, _NAMES, result.paths, force)
 
 
 def page(result: StandardResult) -> str:
@@ -54,12 +52,5 @@ def page(result: StandardResult) -> str:
 
 
 def _plot(items: pd.DataFrame, column: str, title: str, label: str) -> chart.Scatter:
-    """A scatter has one range for both axes, so each axis is taken from a scatter of its own."""
-    names, marked = items["item_id"].tolist(), (items["flags"] != "").to_numpy()
-    across, up = (
-        chart.scatter(title, (label, "mean rating"), values, values, names, marked)
-        for values in (items[column].to_numpy(), items["mean"].to_numpy())
-    )
-    return replace(
-        up, x_ticks=across.x_ticks, points=[(x[0], *y[1:]) for x, y in zip(across.points, up.points, strict=True)]
-    )
+    x, y, marked = items[column].to_numpy(), items["mean"].to_numpy(), (items["flags"] != "").to_numpy()
+    return chart.scatter(title, (label, "mean rating"), x, y, items["item_id"].tolist(), marked, alike=False)

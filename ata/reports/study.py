@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from ata.files.folder import REPORT, SUMMARY, check_free, put
-from ata.files.tables import csv_bytes
+from ata.files.folder import REPORT, SUMMARY
 from ata.reports import chart
 from ata.reports.html import render
 from ata.reports.views import provenance
+from ata.reports.writing import write_folder
 from ata.studies.study import Study
 
 _TABLES = ("methods", "conditional", "selection", "replications")
@@ -19,9 +19,8 @@ NAMES = (SUMMARY, REPORT, *(f"{name}.csv" for name in _TABLES))
 
 def write_study(result: Study, folder: str | Path, *, force: bool = False) -> None:
     """All the files or none."""
-    files = {f"{name}.csv": csv_bytes(getattr(result, name)) for name in _TABLES}
-    files |= {REPORT: page(result).encode(), SUMMARY: result.summary.model_dump_json(indent=2).encode()}
-    put(Path(folder), files, NAMES, lambda: check_free(Path(folder), NAMES, force, result.paths))
+    tables = {f"{name}.csv": getattr(result, name) for name in _TABLES}
+    write_folder(folder, result.summary, page(result), tables, NAMES, result.paths, force)
 
 
 def lead(result: Study, condition: int) -> list[str]:

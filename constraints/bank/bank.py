@@ -61,10 +61,6 @@ class Bank:
         return self.table.text("item_id")
 
     @property
-    def models(self) -> Texts:
-        return _models(self.table, self.settings)
-
-    @property
     def calibrated(self) -> bool:
         return self.settings.model != NO_MODEL
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from equating.base import Floats, Mask
 from equating.comparison.crossing import Crossing, Method
-from equating.linking import Anchors, Form, Nodes
+from equating.distributions import Population
+from equating.linking import Anchors, Form
 from equating.linking.forms import FEWEST_ANCHORS
 from equating.models import Items
 
@@ -84,7 +85,7 @@ class _Draws:
 
     def _by_curves(self, kept: Mask) -> tuple[Floats, Floats]:
         """To first order: the line that best accounts for the gap between the two curves."""
-        theta, weight = Nodes().quadrature()
+        theta, weight = Population().gauss_hermite()
         rise, stretch = self.true.item_curves(theta).gradient, np.log(self.a_new / self.a_base)
         gap = (kept * (self.b_base - self.b_new - stretch * self.true.difficulty)) @ rise.T
         gap += theta * ((kept * stretch) @ rise.T)

@@ -11,7 +11,6 @@ from equating.base import Floats, Ints, Texts
 from equating.calibration.fit import block_inverse
 from equating.decisions import Decisions, Placement, judge, nodes_for, reaching
 from equating.distributions import Population
-from equating.linking import Nodes
 from equating.models import GUESSING, RASCH, SLOPE, Items, ParameterErrors
 
 PERCENTILES = np.arange(2, 100, 4)  # each stands for as many candidates
@@ -44,7 +43,7 @@ class Truth:
 
 def bank_errors(items: Items, models: Texts, population: Population, persons: int) -> ParameterErrors:
     """Of items that were each calibrated on this many persons, whose abilities are taken as known, as is guessing."""
-    theta, weight = Nodes(population=population).quadrature()
+    theta, weight = population.gauss_hermite()
     change, p = items.derivatives(theta), items.probabilities(theta).clip(1e-300)
     information = persons * np.einsum("ktip,ktiq,kti->ipq", change, change, weight[:, None] / p)
     free = np.isfinite(items.parameters)
@@ -55,7 +54,7 @@ def bank_errors(items: Items, models: Texts, population: Population, persons: in
 
 def p_values(items: Items, population: Population) -> Floats:
     """The share of each item's points that the population is expected to get."""
-    theta, weight = Nodes(population=population).quadrature()
+    theta, weight = population.gauss_hermite()
     return np.asarray(weight @ items.item_curves(theta).expected / items.points.clip(1))
 
 

@@ -1,12 +1,11 @@
 """The choices that decide a link."""
 
-from functools import cache
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from equating.base import Floats, Settings
+from equating.base import Settings
 from equating.distributions import Population, Quadrature
 from equating.linking.forms import FEWEST_ANCHORS
 
@@ -31,8 +30,7 @@ class Nodes(Settings):
         if self.span:
             equal = Quadrature(np.linspace(*self.span, self.points), np.full(self.points, 1 / self.points))
             return self.population.quadrature(equal.theta) if self.population else equal
-        population, (theta, weight) = self.population or Population(), _gauss_hermite(self.points)
-        return Quadrature(population.mean + population.sd * theta, weight / weight.sum())
+        return (self.population or Population()).gauss_hermite(self.points)
 
     def __str__(self) -> str:
         population = self.population or Population()
@@ -85,8 +83,3 @@ class Bootstrap(Settings):
     replications: int = Field(default=500, ge=20, le=100_000)
     resample: Literal["parameters", "anchors"] = "parameters"
     seed: int = Field(default=0, ge=0)
-
-
-@cache
-def _gauss_hermite(points: int) -> tuple[Floats, Floats]:
-    return np.polynomial.hermite_e.hermegauss(points)

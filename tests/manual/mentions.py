@@ -23,7 +23,7 @@ _top = cache(parser)
 def check(span, page):
     for path in _PATH.findall(span):
         assert (ROOT / path).exists(), f"there is no {path}"
-    words = re.sub(r"[\[\]]", "", span).split()
+    words = re.sub(r"[\[\]]", "", span).split() or [""]
     if name := _NAME.match(span):
         assert (name[0].count(".") == 1 and find_spec(name[0])) or resolve_name(name[0])
     elif words[0] == "python" and words[1:]:
