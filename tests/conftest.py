@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,8 @@ import pytest
 from ata.cli import main
 
 ROOT = Path(__file__).parent.parent
+# As the command does, and before numpy loads: idle BLAS threads would spin against the other pytest workers.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture

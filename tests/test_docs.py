@@ -1,6 +1,7 @@
 """Every page of the manual is followed as written. tests/manual/reader.py says how each kind of block is run."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
@@ -18,13 +19,24 @@ PAGES = sorted(path for pattern in ("*.md", "docs/**/*.md", "examples/**/README*
 each_page = pytest.mark.parametrize("path", PAGES, ids=[path.relative_to(ROOT).as_posix() for path in PAGES])
 
 
+class InThisProcess(ThreadPoolExecutor):
+    """In place of a local worker, which takes seconds to start. tests/ata/test_batch.py has real ones."""
+
+    def __init__(self, *_, **__):
+        super().__init__(1)
+
+    def shutdown(self, **_):
+        super().shutdown()
+
+
 @pytest.fixture
 def reader(tmp_path, monkeypatch, capsys):
     """In a clone with nothing beside it. Whatever scheduler a page names, it gets the test's own, on loopback."""
     clone, connect = tmp_path / "clone", Client.__init__
     shutil.copytree(ROOT / "examples", clone / "examples", ignore=shutil.ignore_patterns("out", "__pycache__"))
     monkeypatch.chdir(clone)
-    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # one worker starts sooner, and the results are the same
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    monkeypatch.setattr("ata.workers.local.ProcessPoolExecutor", InThisProcess)
     with ExitStack() as stack:
         ours = cache(lambda: stack.enter_context(cluster(tmp_path / "cluster", "one")).address)
         monkeypatch.setattr(Client, "__init__", lambda self, address, **more: connect(self, ours(), **more))

@@ -105,7 +105,8 @@ def _p_values(table: Table, items: Items, easiness: Floats) -> Iterator[_Doubt]:
     found = f"{table.source}: difficulty and the p-value have a rank correlation of {r:.2f}, where about −0.9 is usual"
     if r > 0.9 or (r > 0.3 and r * np.sqrt(len(ranks) - 1) > _SURE):
         yield _Doubt("p-value", f"{found}; is the difficulty an easiness or an intercept?", True)
-    elif r > -0.3 and len(ranks) >= 3 * _FEW:
+    # A form assembled at a cut may have difficulties too close together to order the p-values.
+    elif r > -0.3 and len(ranks) >= 3 * _FEW and items.difficulty.std() > 0.1:
         yield _Doubt("p-value", f"{found}; were the columns matched by position, or sorted apart?", False)
 
 

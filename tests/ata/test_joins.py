@@ -138,6 +138,10 @@ def test_a_doubtful_file_is_used_with_a_warning(change, message):
         ata.table(change(simulated()), model="3pl", D=1)
 
 
+def test_a_form_of_like_difficulties_need_not_order_its_p_values():
+    assert not checked(simulated().assign(b=np.linspace(-0.05, 0.05, 80), batch="old"))
+
+
 def test_a_sound_file_draws_no_remark():
     with warnings.catch_warnings(action="error"):
         assert len(ata.table(simulated(), model="3pl", D=1, cut=0)) == 81 and not checked(simulated())

@@ -56,11 +56,17 @@ class Judge:
         chained = self.anchors.get("design") == "chained" and count > 1
         self.links = [(f, f + 1) for f in range(count - 1)] if chained else [tuple(range(count))] * bool(self.anchors)
         self.curve = cache(lambda name, i, theta: getattr(models, name)(self.items[i], theta))
-        self.form_cost = cache(self._form_cost)
+        self.form_cost, self.optimum, self._members = cache(self._form_cost), cache(self._optimum), {}
 
-    def optimum(self):
-        values = [value for forms in self._every_choice() if (value := self.value(forms)) is not None]
-        return (min if self.minimised else max)(values, default=None)
+    def _optimum(self):
+        """A cost is never negative, so forms whose merit does not beat the best so far need no further judging."""
+        best, sign = None, -1 if self.minimised else 1
+        for forms in self._every_choice():
+            if best is None or sign * self._merit(forms) > sign * best:
+                value = self.value(forms)
+                if value is not None and (best is None or sign * value > sign * best):
+                    best = value
+        return best
 
     def value(self, forms):
         """The objective, or None if a hard rule is broken."""
@@ -173,7 +179,10 @@ class Judge:
         return list(product(*(filter(None, self.items[i][column].split("|")) for column in by)))
 
     def _in(self, rule, cell, ids):
-        return {i for i in ids if FILTERS[rule.get("where")](self.items[i]) and cell in self._cells_of(rule, i)}
+        if (key := (rule.get("where"), str(rule.get("by")), cell)) not in self._members:
+            selected = (i for i, item in self.items.items() if FILTERS[rule.get("where")](item))
+            self._members[key] = {i for i in selected if cell in self._cells_of(rule, i)}
+        return self._members[key].intersection(ids)
 
     def _total(self, rule, ids):
         if "count" in rule:
