@@ -61,12 +61,12 @@ class Bank:
         return self.table.text("item_id")
 
     @property
-    def calibrated(self) -> bool:
-        return self.settings.model != NO_MODEL
-
-    @property
     def models(self) -> Texts:
         return _models(self.table, self.settings)
+
+    @property
+    def calibrated(self) -> bool:
+        return self.settings.model != NO_MODEL
 
     @property
     def scale_id(self) -> str | None:
