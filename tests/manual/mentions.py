@@ -7,7 +7,6 @@ import re
 import shlex
 import sys
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
 from unittest.mock import patch
@@ -25,9 +24,11 @@ def check(span, page):
         assert (ROOT / path).exists(), f"there is no {path}"
     words = re.sub(r"[\[\]]", "", span).split() or [""]
     if name := _NAME.match(span):
-        assert (name[0].count(".") == 1 and find_spec(name[0])) or resolve_name(name[0])
+        resolve_name(name[0])
+    elif words[:3] == ["python", "-m", "ata"]:
+        check(" ".join(words[2:]), page)
     elif words[0] == "python" and words[1:]:
-        check(" ".join(words[2:]), page) if words[1:3] == ["-m", "ata"] else starts(shlex.split(span)[1:])
+        starts(shlex.split(span)[1:])
     elif words[0] == "ata":
         command, words = _top(), words[1:]
         while words and _commands(command) and not words[0].isupper() and not words[0].startswith("-"):

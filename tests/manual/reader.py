@@ -5,6 +5,7 @@ python  Is run, with the names of the page's earlier Python.
 text    Is a run of the lines that the block before it printed.
 yaml    With a first line such as `# examples/formats/spec.yaml`, is that file. Otherwise it is saved in the example
         that the page last named, or in examples/licensure. It is then built, or given to the command that reads it.
+        A few keys with no bank are added to a small spec.
 csv     Is read as a bank, or as a blueprint for the licensure bank.
 """
 
@@ -26,8 +27,6 @@ from ata.cli import main
 from tests.conftest import ROOT
 from tests.manual.mentions import script, starts
 
-_SMALL_SPEC = {"bank": "{items: items.csv, model: rasch}", "length": 40, "cut": 0}
-
 
 class Reader:
     def __init__(self, clone, capsys):
@@ -44,7 +43,8 @@ class Reader:
             kinds[block.info](block.content)
         finally:
             self.printed = "".join(self.capsys.readouterr())
-            print(self.printed, end="", file=sys.stderr) if sys.exception() else None
+            if sys.exception():
+                sys.stderr.write(self.printed)  # for pytest's report
 
     def python(self, text):
         exec(text, self.names)
@@ -87,12 +87,13 @@ class Reader:
         if named := re.match(r"# (examples/\S+)\n", text):
             path = self.clone / named[1]
             assert keys == YAML(typ="safe").load(path), f"the block differs from {named[1]}"
+        elif keys.keys() & {"bank", "from", "parts", "stem"}:
+            path = self._saved(text, "yaml")
         else:
-            whole = keys.keys() & {"bank", "from", "parts", "stem"}
-            lacking = "".join(
-                f"{key}: {value}\n" for key, value in _SMALL_SPEC.items() if not whole and key not in keys
+            lacking = (
+                f"{key}: {json.dumps(value)}\n" for key, value in self._spec(length=40).items() if key not in keys
             )
-            path = self._saved(text + lacking, "yaml")
+            path = self._saved(text + "".join(lacking), "yaml")
         if "parts" in keys:
             assert main(["composite", str(path), str(path.with_name("scores.csv"))]) == 0
         elif "stem" in keys:
@@ -106,10 +107,12 @@ class Reader:
             assert main(["table", str(path), "--D", "1.7"]) == 0
             return
         assert "rule" in rows[0], "no way to read a table with neither item_id nor rule"
-        bank = self.clone / "examples/licensure/items.csv"
-        spec = {"bank": {"items": str(bank), "model": "rasch"}, "cut": 0, "blueprint": path.name}
+        spec = self._spec(blueprint=path.name)
         audit = (self._build(self._saved(json.dumps(spec), "yaml")) / "audit.csv").read_text(encoding="utf-8")
         assert len(audit.splitlines()) - 1 == sum(row.get("on") != "no" for row in rows)
+
+    def _spec(self, **more):
+        return {"bank": {"items": str(self.clone / "examples/licensure/items.csv"), "model": "rasch"}, "cut": 0, **more}
 
     def _saved(self, text, kind):
         (path := self.example / f"{self.place}.{kind}").write_text(text, encoding="utf-8")
