@@ -1,13 +1,14 @@
 """The files that a spec names."""
 
 import hashlib
+import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ata.files.formats import Imported, Origin, read_item_file
-from ata.files.tables import TableSource, as_table, csv_text, read_bytes
+from ata.files.tables import TableSource, as_table, read_bytes, written_cells
 from constraints.bank import Table
 
 
@@ -40,7 +41,11 @@ def digest(source: TableSource) -> dict[str, str]:
     """A file's name, if it has one, and its SHA-256."""
     if isinstance(source, str | Path):
         return {"file": Path(source).name, "sha256": sha256(read_bytes(Path(source)))}
-    return {"sha256": sha256(csv_text(source.rename(columns=str)).encode())}
+    whole = hashlib.sha256()
+    for heading, column in source.items():  # joining millions of responses into rows would take seconds
+        codes, texts = written_cells(column)
+        whole.update(json.dumps([str(heading), len(codes), texts]).encode() + codes.astype("<i8").tobytes())
+    return {"sha256": whole.hexdigest()}
 
 
 def sha256(content: bytes) -> str:

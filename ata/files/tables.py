@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ import pandas as pd
 from ata.files import snapshot
 from ata.files.workbooks import read_sheets
 from constraints.bank.table import NUMBER, Table, cell_text, heading_key
+from equating.base import Ints
 from equating.errors import InputError, Problems, suggest
 from equating.models import is_parameter
 
@@ -178,16 +180,18 @@ def _has_decimal_commas(table: Table) -> bool:
     )
 
 
+def written_cells(column: "pd.Series[Any]") -> tuple[Ints, list[str]]:
+    """Each cell's place in a list of the texts that CSV gets. The last of them is the blank."""
+    codes, values = pd.factorize(column)
+    if pd.api.types.is_float_dtype(column):
+        return codes, [*(f"{value:.12g}" for value in values.tolist()), ""]
+    return codes, [*(_inert(str(value)) for value in values.tolist()), ""]
+
+
 def csv_text(frame: pd.DataFrame) -> str:
     """CSV in which no text is a formula to a spreadsheet: an apostrophe goes before any that would be."""
-    columns = []
-    for _, column in frame.items():
-        codes, values = pd.factorize(column)
-        if pd.api.types.is_float_dtype(column):
-            texts = [f"{value:.12g}" for value in values.tolist()]
-        else:
-            texts = [_inert(str(value)) for value in values.tolist()]
-        columns.append(np.array([*texts, ""], dtype=object)[codes].tolist())
+    cells = (written_cells(column) for _, column in frame.items())
+    columns = [np.array(texts, dtype=object)[codes].tolist() for codes, texts in cells]
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(map(_inert, frame.columns))

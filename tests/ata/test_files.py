@@ -9,6 +9,7 @@ from xlsxwriter import Workbook
 
 import ata
 from ata.files.folder import publish
+from ata.files.sources import digest
 from ata.files.tables import csv_text, read_table
 from equating import InputError
 
@@ -125,3 +126,10 @@ def test_a_long_file_of_repeating_cells_keeps_its_text_and_order(tmp_path):
     assert [values[code] for code in codes] == table.text("item").tolist() == [b.strip(" '") for _, b in rows]
     assert table.categories("person")[:2] == ["0999", "0998"]
     assert table.rows[0] == 3
+
+
+def test_a_tables_digest_follows_every_cell_and_heading():
+    frame = pd.DataFrame({"item_id": ["a", "b", "c"], "b": [0.5, 1.0, 0.5]})
+    cells = [frame.assign(b=b) for b in ([0.5, 1.0, 1.0], [0.5, 1.1, 0.5], [0.5, 1.0, None])]
+    others = [frame.rename(columns={"b": "a"}), frame[::-1], frame[:2], *cells]
+    assert len({digest(own)["sha256"] for own in [frame, frame.copy(), *others]}) == len(others) + 1
