@@ -8,7 +8,10 @@ import pandas as pd
 import pytest
 
 import ata
+from ata.assembly.changes.room import Room
+from ata.workflows.job import load
 from benchmarks.cases import Licensure, write_case
+from constraints.problem import compile_problem
 from tests import oracle
 
 
@@ -194,3 +197,20 @@ def test_dropping_or_crediting_reissues_the_table_from_the_folder_alone(ata_comm
 def test_a_faulty_request_changes_nothing(ata_command, folder, words, message):
     status, _, said = ata_command("replace", folder, *words)
     assert status == 2 and message in said and not (folder / "versions").exists()
+
+
+def test_a_block_is_not_asked_to_mend_what_only_another_can():
+    """An anchor beside its enemy in a pretest slot is no fault of the operational items."""
+    bank = pd.DataFrame(
+        {"item_id": list("abcdpq"), "b": 0, "new": [0, 0, 0, 0, 1, 1], "foe": ["E", "", "", "", "E", ""]}
+    )
+    spec = {"bank": {"model": "rasch"}, "length": 2, "cut": 0, "rules": [{"enemies": "foe"}]}
+    spec |= {"anchors": {"items": ["a"]}, "pretest": {"count": 1, "where": "new == 1"}}
+    problem = compile_problem(load(spec, bank).requirements)
+    selection = np.zeros_like(problem.eligible)
+    selection[[0, 1, 2], [1, 0, 4]] = True
+    operational, pretest = (Room(problem, selection, block, selection & False) for block in (0, 2))
+    assert operational.at_fault
+    operational.leave_to_others()
+    pretest.leave_to_others()
+    assert pretest.at_fault and not operational.at_fault

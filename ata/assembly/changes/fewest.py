@@ -45,6 +45,7 @@ def fewest_changes(
         if valid():
             break
         room = Room(problem, selection, block, barred, windows)
+        room.leave_to_others()
         alone = _alone(problem, selection, block, barred, windows) if shared[block] else None
         if (alone or room).at_fault:
             touched[block] = True

@@ -53,6 +53,12 @@ class Room:
     def at_fault(self) -> bool:
         return bool(self.leaving.any() or self.outside(0 * self.gain[:1]).any())
 
+    def leave_to_others(self) -> None:
+        """Ask only no worsening of the broken rows that this block cannot help, such as a pretest item's enemies."""
+        moves = csr_array(self.matrix * (1.0 * self.spare - (self.movable | self.leaving)))
+        self.low = np.where((moves > 0).sum(axis=1) == 0, self.low.clip(max=0), self.low)
+        self.high = np.where((moves < 0).sum(axis=1) == 0, self.high.clip(0), self.high)
+
     def outside(self, moved: Floats) -> Floats:
         """How far each row is outside its limits, if they move by this much."""
         miss = np.maximum(self.low - moved, moved - self.high)
