@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,8 +15,8 @@ from ata.files.folder import check_new, write_new
 from ata.files.tables import TableSource, csv_bytes
 from ata.solvers import Stop, formulate
 from ata.spec import SpecSource
-from ata.workflows.diagnosis import diagnose
-from ata.workflows.evaluate import evaluate, require_valid, summarise
+from ata.workflows.ending import outcome, without_forms
+from ata.workflows.evaluate import evaluate, require_valid
 from ata.workflows.job import Tables, load
 from ata.workflows.result import Result
 from constraints.blueprint import Rule
@@ -58,26 +57,9 @@ def build(
     stop = Stop(started + options.time_limit - min(0.5 + cells * _SECONDS_PER_CELL, options.time_limit / 3))
     with stop_on_ctrl_c(stop):
         assembly = assemble(problem, options, stop, progress)
-        fields: dict[str, Any] = {
-            "command": "build",
-            "status": assembly.status,
-            "bound": assembly.bound,
-            "gap": assembly.gap,
-            "stopped_by": assembly.stopped_by,
-            "cut_short": bool(stop),
-            "seed": options.seed,
-            "further_rules": [rule.title for rule in rules],
-            "options": options.model_dump(exclude={"seed"}),
-        }
         if assembly.selection is None:
-            if assembly.status == "infeasible":
-                if progress:
-                    progress("finding why it is impossible", assembly)
-                fields["diagnosis"] = diagnose(job, options.solver, stop)
-                fields["cut_short"] = bool(stop)
-            else:
-                fields["notes"] = ["Allow more time with --time-limit, or loosen the tightest rules."]
-            return Result(summarise(job, started, **fields))
+            return without_forms(job, assembly, options, stop, progress, started)
+        fields = outcome(job, assembly, options, stop)
         orderer, random = Orderer(job.requirements), np.random.default_rng(options.seed)
         forms = [orderer.arrange(form, random) for form in forms_of(problem, assembly.selection)]
         return require_valid(evaluate(job, forms, started, **fields))

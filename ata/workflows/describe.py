@@ -1,6 +1,6 @@
 """What forms are like, whatever blueprint they came from: their tables, figures, curves and overlap."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from ata.workflows.result import FormSummary, Indices, Scoring
 from constraints.bank import Form, Role, Table
 from constraints.blueprint.limits import membership
 from equating import Decisions, Items, ScoreTable, cut_uncertainty, lee, reliability, rudner
-from equating.base import Ints
+from equating.base import Floats, Ints
 from equating.decisions import nodes_for
 from equating.models import ParameterErrors
 from equating.scoring import CutUncertainty
@@ -96,9 +96,14 @@ def frames(
     }
 
 
+def charted(cuts: Iterable[float]) -> Floats:
+    """The thetas at which curves are drawn."""
+    ends = list(cuts) or [-1, 1]
+    return np.linspace(np.floor(min(ends) - 2.5), np.ceil(max(ends) + 2.5), 61)
+
+
 def _curves(items: Items, forms: Mapping[str, Form], scoring: Scoring) -> pd.DataFrame:
-    cuts = [cut for name in forms for cut in scoring.cuts_of(name).values()] or [-1, 1]
-    theta = np.linspace(np.floor(min(cuts) - 2.5), np.ceil(max(cuts) + 2.5), 61)
+    theta = charted(cut for name in forms for cut in scoring.cuts_of(name).values())
     held = _held([form.scored for form in forms.values()], len(items))
     used = np.unique(held.indices)
     each = items[used].item_curves(theta)

@@ -44,7 +44,7 @@ class Design:
         return limits.kind == "excluded" and limits.always(len(self.form_blocks))
 
     def pools(self) -> tuple[Pool, ...]:
-        return tuple(self._pool(role) for role in self.roles)
+        return tuple(self._pool(role, len(self.form_blocks)) for role in self.roles)
 
     def overlap(self, operational: Pool) -> Overlap | None:
         plans, limit = self.requirements.plans, self.requirements.blueprint.reuse.max_overlap
@@ -52,8 +52,12 @@ class Design:
         binds = limit is not None and limit < max(plan.most for plan in plans) and reused
         return Overlap(tuple(range(len(plans))), limit) if limit is not None and binds else None
 
-    def _pool(self, role: Role) -> Pool:
-        requirements, units, forms = self.requirements, self.units, len(self.form_blocks)
+    def max_uses(self, role: Role, forms: int) -> Ints:
+        """Of each unit, among this many forms."""
+        return self._pool(role, forms).max_uses
+
+    def _pool(self, role: Role, forms: int) -> Pool:
+        requirements, units = self.requirements, self.units
         blueprint, bank = requirements.blueprint, requirements.bank
         allowed = (bank.pretest if role == Role.PRETEST else bank.eligible).copy()
         required = units.items @ (allowed & requirements.required) > 0

@@ -3,7 +3,15 @@
 from equating.scoring.conventions import RAW_CUT_WINDOWS, Conventions, Grid
 from equating.scoring.forms import Forms
 from equating.scoring.scale import Scale
-from equating.scoring.table import ScoreTable, fingerprint, fingerprints, named_cuts, score_table, score_tables
+from equating.scoring.table import (
+    ScoreTable,
+    ScoreTables,
+    fingerprint,
+    fingerprints,
+    named_cuts,
+    score_table,
+    score_tables,
+)
 from equating.scoring.uncertainty import CutUncertainty, cut_uncertainty, expected_score_se
 
 __all__ = [
@@ -14,6 +22,7 @@ __all__ = [
     "Grid",
     "Scale",
     "ScoreTable",
+    "ScoreTables",
     "cut_uncertainty",
     "expected_score_se",
     "fingerprint",

@@ -21,6 +21,8 @@ class Forms:
 
     @classmethod
     def of(cls, items: Items, forms: Sequence[Ints]) -> "Forms":
+        if len(forms) == 1:
+            return cls.one(items[forms[0]])
         used, members = np.unique(np.concatenate(forms), return_inverse=True)
         return cls(items[used], members, np.cumsum([0, *map(len, forms)]))
 

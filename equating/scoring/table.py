@@ -33,6 +33,18 @@ class ScoreTables:
     form: Ints  # of each row
     raw_cuts: dict[str, Ints]
 
+    @classmethod
+    def of(cls, tables: Sequence[ScoreTable]) -> "ScoreTables":
+        return cls(
+            pd.concat([table.rows for table in tables], ignore_index=True),
+            np.repeat(np.arange(len(tables)), [len(table.rows) for table in tables]),
+            {name: np.array([table.raw_cuts[name] for table in tables]) for name in tables[0].raw_cuts},
+        )
+
+    def only(self) -> ScoreTable:
+        """Where there is one form."""
+        return ScoreTable(self.rows, {name: int(raw.item()) for name, raw in self.raw_cuts.items()})
+
 
 def score_table(
     items: Items,
@@ -41,8 +53,7 @@ def score_table(
     conventions: Conventions | None = None,
 ) -> ScoreTable:
     """A row for every possible raw score. One unnamed cut, called `cut`, gives the levels Fail and Pass."""
-    tables = score_tables(Forms.one(items), cuts, scale, conventions)
-    return ScoreTable(tables.rows, {name: int(raw[0]) for name, raw in tables.raw_cuts.items()})
+    return score_tables(Forms.one(items), cuts, scale, conventions).only()
 
 
 def score_tables(

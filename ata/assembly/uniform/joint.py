@@ -8,6 +8,7 @@ from itertools import count
 import numpy as np
 
 from ata.assembly import Assembly, Options, assemble
+from ata.assembly.uniform.shape import EVEN
 from ata.solvers import Stop
 from constraints.problem import Problem
 
@@ -16,7 +17,6 @@ Together = Callable[[int], Problem]  # the problem of this many forms
 _BRIEF, _THOROUGH = 80, 200  # rounds of the engine's search, in one attempt
 _FORMS = 25  # a round's work grows with the forms, so more than these get fewer rounds
 _SMALL = 300  # forms² × units, as overlap has a column for each: the solvers settle no larger model soon
-_EVEN = 1.5  # times the floor on exposure
 
 
 def attempts(
@@ -32,7 +32,7 @@ def attempts(
         brief = streamed < built < hoped
         forms = (built + hoped + 1) // 2 if brief else built + 1
         problem = together(forms)
-        asked = _with_uses(problem, int(_EVEN * math.ceil(floor * forms))) if even else problem
+        asked = _with_uses(problem, int(EVEN * math.ceil(floor * forms))) if even else problem
         found = _attempt(asked, options, stop, (_BRIEF if brief else _THOROUGH) * _FORMS // max(forms, _FORMS))
         if found.selection is not None:
             built = forms

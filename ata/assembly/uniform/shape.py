@@ -9,6 +9,7 @@ from constraints.problem import Problem, Units
 from equating.base import Floats, Ints
 
 MOST_FORMS = 1_000_000  # in one run; as a unit's uses, it stands for no limit
+EVEN = 1.5  # times the floor: the highest exposure that counts as even
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,7 @@ class Shape:
     @classmethod
     def of(cls, pair: Problem, max_uses: Ints, overlap: int, length: tuple[int, int]) -> "Shape":
         """Without the windows on the highest form minus the lowest, so that its bounds hold wherever those lie."""
-        rows, units = pair.rows.only(pair.rows.auxiliary < 0), pair.units
-        max_uses = np.where(units.size > overlap, 1, max_uses.clip(max=MOST_FORMS)) * pair.eligible[0]
+        rows = pair.rows.only(pair.rows.auxiliary < 0)
         return cls(pair, rows.coefficients, rows.low, rows.high, max_uses, overlap, length)
 
     @property

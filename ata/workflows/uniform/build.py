@@ -4,27 +4,24 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from ata.assembly import Options, Progress
-from ata.assembly.uniform import Run, Shape
+from ata.assembly.uniform import EVEN, MOST_FORMS, Run, Shape
 from ata.solvers import Stop
-from ata.workflows.diagnosis import diagnose
+from ata.workflows.ending import outcome, without_forms
 from ata.workflows.evaluate import summarise
 from ata.workflows.job import Job
 from ata.workflows.preequate import Preequated
 from ata.workflows.result import Result
 from ata.workflows.uniform.issuing import Issuer
 from ata.workflows.uniform.result import Exposure, Overlap, Uniform, UniformResult, UniformSummary
-from constraints.bank import Form
+from constraints.bank import Form, Role
 from constraints.problem import compile_problem
 from constraints.problem.design import Design
 from equating import InputError
-
-EVEN = 1.5  # times the floor on exposure
 
 
 def build_uniform(
@@ -41,40 +38,28 @@ def build_uniform(
     except BaseException:
         issuer.spool.remove()
         raise
-    outcome = run.outcome(len(issuer))
-    fields: dict[str, Any] = {
-        "command": "build",
-        **{name: getattr(outcome, name) for name in ("status", "objective", "bound", "gap", "stopped_by")},
-        "cut_short": bool(stop),
-        "seed": options.seed,
-        "further_rules": [rule.title for rule in job.rules],
-        "options": options.model_dump(exclude={"seed"}),
-    }
+    ended = run.outcome(len(issuer))
     if not len(issuer):
-        if outcome.status == "infeasible":
-            one = replace(job.file, spec=job.spec.model_copy(update={"forms": 1}))
-            fields["diagnosis"] = diagnose(replace(job, file=one, requirements=job.with_forms(1)), options.solver, stop)
-        else:
-            fields["notes"] = ["Allow more time with --time-limit, or loosen the tightest rules."]
-        return Result(summarise(job, started, **fields))
+        issuer.spool.remove()
+        one = replace(job.file, spec=job.spec.model_copy(update={"forms": 1}))
+        single = replace(job, file=one, requirements=job.with_forms(1))
+        return without_forms(single, ended, options, stop, progress, started)
     spreads, figures = issuer.finish(), _figures(run, issuer)
     if figures.exposure.highest > EVEN * figures.exposure.least_possible and figures.forms > 1:
         notes.append(
             "Exposure is uneven, since even exposure would have cost forms; reuse.max_uses limits it outright."
         )
-    summary = summarise(job, started, int(np.count_nonzero(issuer.uses)), notes=notes, **fields)
+    fields = outcome(job, ended, options, stop) | {"objective": ended.objective, "notes": notes}
+    summary = summarise(job, started, int(np.count_nonzero(issuer.uses)), **fields)
     summary = UniformSummary(**dict(summary) | {"goal": "number of forms", "minimised": False, "uniform": figures})
     return UniformResult(summary, issuer.findings(), spreads, issuer.spool, job.file.path and job.file.path.absolute())
 
 
 def shape_of(job: Job) -> Shape:
-    spec, pair, plan = job.spec, compile_problem(job.requirements), job.requirements.plans[0]
-    uses = np.where(pair.units.size > 0, spec.reuse.max_uses, np.iinfo(int).max)
-    if spec.sets and spec.sets.max_uses:
-        sets = Design(job.requirements).set_units.indices
-        uses[sets] = uses[sets].clip(max=spec.sets.max_uses)
-    assert spec.reuse.max_overlap is not None
-    return Shape.of(pair, uses, spec.reuse.max_overlap, (plan.fewest, plan.most))
+    requirements, overlap = job.requirements, job.spec.reuse.max_overlap
+    assert overlap is not None
+    uses, plan = Design(requirements).max_uses(Role.OPERATIONAL, MOST_FORMS), requirements.plans[0]
+    return Shape.of(compile_problem(requirements), uses, overlap, (plan.fewest, plan.most))
 
 
 def _issue_all(run: Run, issuer: Issuer) -> list[str]:
@@ -111,12 +96,13 @@ def _batch_size(issuer: Issuer) -> int:
 def _figures(run: Run, issuer: Issuer) -> Uniform:
     forms, uses = len(issuer), issuer.uses
     least = max(math.ceil(run.floor * forms * (1 - 1e-6)), 1) / forms
-    mean = float(uses @ (uses - 1)) / max(forms * (forms - 1), 1)
     return Uniform(
         forms=forms,
         bound_by=run.bound.proof,
         exposure=Exposure(highest=uses.max() / forms, floor=min(run.floor, least), least_possible=least),
-        overlap=Overlap(limit=run.shape.overlap, highest=issuer.ledger.nearest.max(), mean=mean),
+        overlap=Overlap(
+            limit=run.shape.overlap, highest=issuer.ledger.nearest.max(), mean=Overlap.mean_of(uses, forms)
+        ),
         raw_cuts={name: dict(sorted(counts.items())) for name, counts in issuer.raw_cuts.items()},
         first_forms=issuer.first_forms,
     )

@@ -1,6 +1,6 @@
 """Batches of forms are ordered, tabulated, audited and written, and only running figures are kept."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,14 +9,14 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from ata.files.folder import EXPOSURE, FORM_ITEMS, FORMS
-from ata.workflows.describe import form_summaries
+from ata.workflows.describe import charted, form_summaries
 from ata.workflows.evaluate import require_met, scoring_of
 from ata.workflows.job import Job
 from ata.workflows.preequate import Preequated, preequate
 from ata.workflows.result import FormSummary
 from ata.workflows.uniform.result import Spreads
 from ata.workflows.uniform.spool import Spool
-from ata.workflows.uniform.tables import frames, tabulate
+from ata.workflows.uniform.tables import by_cut, frames
 from constraints.audit import ALL_FORMS, ITEMS_PER_SET, USES, Holdings, Ledger, audit
 from constraints.bank import Form, Role
 from constraints.bank.forms import written_name
@@ -31,16 +31,15 @@ class Issuer:
     def __init__(self, job: Job, seed: int, scratch: Path | None) -> None:
         self.job, self.scoring, bank = job, scoring_of(job), job.bank
         domains = bank.table.categories(self.scoring.domains) if self.scoring.domains else []
-        self.spool = Spool(scratch, "".join([*bank.ids, *self.scoring.cuts, *domains]).isascii())
+        levels = [*self.scoring.cuts, *(job.base_form.cut_scores if job.base_form else ())]
+        self.spool = Spool(scratch, "".join([*bank.ids, *levels, *domains]).isascii())
         self.ledger, self.first_forms = Ledger(len(bank)), list[FormSummary]()
-        self.raw_cuts = {name: Counter[int]() for name in self.scoring.cuts if bank.calibrated}
+        self.raw_cuts = defaultdict[str, Counter[int]](Counter)
         self._orderer, self._random = Orderer(job.requirements), np.random.default_rng(seed)
         self._limits = self._across = pd.DataFrame()
-        cuts = list(self.scoring.cuts.values()) or [-1, 1]
-        self._theta = np.linspace(np.floor(min(cuts) - 2.5), np.ceil(max(cuts) + 2.5), 61)
-        self._curves = np.hstack(
-            [curve.T for curve in bank.items.item_curves(self._theta)[::2]]
-        )  # expected, information
+        self._theta = charted(self.scoring.cuts.values())
+        expected, _, information = bank.items.item_curves(self._theta)
+        self._curves = np.hstack([expected.T, information.T])
         self._ends = np.zeros((0, self._curves.shape[1]))
 
     def __len__(self) -> int:
@@ -53,7 +52,7 @@ class Issuer:
         forms = {str(name): Form(items, operational[: len(items)]) for name, items in enumerate(lists, first + 1)}
         if self._orderer.stated or self._orderer.has_sets:
             forms = {name: self._orderer.arrange(form, self._random) for name, form in forms.items()}
-        return forms, tabulate(bank.table, bank.items, forms, self.scoring)
+        return forms, preequate(bank.table, bank.items, forms, self.scoring)
 
     def issue(self, forms: Mapping[str, Form], scored: Preequated) -> None:
         bank, held = self.job.bank, Holdings(self.job.requirements.named(list(forms)), list(forms.values()))
@@ -65,12 +64,11 @@ class Issuer:
         self._note_findings(findings)
         curves = np.vstack([held.items("scored") @ self._curves, self._ends])
         self._ends = np.array([curves.min(axis=0), curves.max(axis=0)])
-        for name, counts in self.raw_cuts.items():
-            counts.update(own[name] for own in scored.raw_cuts.values())
+        for name, raw in by_cut(scored).items():
+            self.raw_cuts[name].update(raw)
         if len(self) == len(forms) and bank.calibrated and (self.scoring.population or self.job.errors):
             first = dict(list(forms.items())[:_DESCRIBED])
-            tables = preequate(bank.table, bank.items, first, self.scoring)
-            self.first_forms = form_summaries(bank.items, self.job.errors, first, self.scoring, tables, ())
+            self.first_forms = form_summaries(bank.items, self.job.errors, first, self.scoring, scored, ())
 
     @property
     def uses(self) -> Ints:

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from ata.files import folder as names
 from ata.workflows.result import FormSummary, Result, Summary
 from ata.workflows.uniform.spool import Rows, Spool
+from equating.base import Ints
 
 
 class Exposure(BaseModel):
@@ -25,6 +26,10 @@ class Overlap(BaseModel):
     limit: int
     highest: int
     mean: float  # over all pairs
+
+    @staticmethod
+    def mean_of(uses: Ints, forms: int) -> float:
+        return int(uses @ (uses - 1)) / max(forms * (forms - 1), 1)
 
 
 class Uniform(BaseModel):
