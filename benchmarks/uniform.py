@@ -4,11 +4,16 @@ Usage: python -m benchmarks.uniform [--seconds S] [--seed N] [--banks N...] [--o
        python -m benchmarks.uniform --count 100000
 
 Our side is the whole command, with audit, tables and report. The baseline's clock covers only its models and their
-solving. Where several solvers are named, each gets the full time and the best count stands.
+solving. Where several solvers are named, each gets the full time and the best count stands. HiGHS and CBC use
+one core each, so they run side by side; CP-SAT and our side each have the machine alone.
 """
 
 import json
+import os
 from argparse import ArgumentParser
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -73,7 +78,7 @@ def cpsat(model: Milp, stop: Stop):
 SOLVERS = {"highs": highs, "cbc": cbc, "cpsat": cpsat}
 
 
-def baseline(items: pd.DataFrame, overlap: int, solver: str, seconds: float) -> tuple[int, float]:
+def baseline(items: pd.DataFrame, overlap: int, seconds: float, solver: str) -> tuple[int, float]:
     """The forms made, and the highest exposure."""
     slope, size = D * items["a"].to_numpy(), len(items)
     p = 1 / (1 + np.exp(-slope * (np.array(list(WINDOWS))[:, None] - items["b"].to_numpy())))
@@ -88,6 +93,13 @@ def baseline(items: pd.DataFrame, overlap: int, solver: str, seconds: float) -> 
     return len(forms), vstack(forms).mean(axis=0).max() if forms else np.nan
 
 
+def baselines(items: pd.DataFrame, overlap: int, seconds: float, solvers: list[str]) -> list[tuple[int, float]]:
+    one, single = partial(baseline, items, overlap, seconds), [name for name in solvers if name != "cpsat"]
+    with ProcessPoolExecutor(min(2, os.cpu_count()), get_context("spawn")) as processes:
+        found = dict(zip(single, processes.map(one, single), strict=True))
+    return [found.get(name) or one(name) for name in solvers]
+
+
 def main() -> None:
     parser = ArgumentParser()
     parser.add_argument("--seconds", type=float, default=20)
@@ -97,7 +109,8 @@ def main() -> None:
     parser.add_argument("--solvers", nargs="*", choices=SOLVERS, default=list(SOLVERS))
     parser.add_argument("--count", type=int, help="time this many forms of the loosest case instead")
     asked = parser.parse_args()
-    ours(bank(500, asked.seed), 0, "--time-limit", 3)  # so that both searches are compiled
+    for overlap in (0, 10):  # so that both searches are compiled
+        ours(bank(500, asked.seed), overlap, "--stop-at", 3)
     if asked.count:
         run, summary = ours(bank(max(asked.banks), asked.seed), max(asked.overlaps), "--stop-at", asked.count)
         header("Forms", "Seconds", "MB")
@@ -110,7 +123,7 @@ def main() -> None:
             items = bank(size, asked.seed)
             run, summary = ours(items, overlap, "--time-limit", asked.seconds)
             forms, exposure = summary["uniform"]["forms"], summary["uniform"]["exposure"]
-            theirs = [baseline(items, overlap, name, max(asked.seconds, run.seconds)) for name in asked.solvers]
+            theirs = baselines(items, overlap, max(asked.seconds, run.seconds), asked.solvers)
             best, highest = max(theirs, default=(0, np.nan))
             bound = f"{summary['bound']:.3g}" if summary["bound"] else ""
             cells = [f"{forms:,}", bound, summary["stopped_by"], f"{run.seconds:.1f}", f"{exposure['highest']:.1%}"]

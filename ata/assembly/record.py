@@ -14,6 +14,7 @@ from equating.base import Mask, Settings
 
 Status = Literal["optimal", "within_gap", "feasible", "infeasible", "unknown"]
 Reason = Literal["gap", "stop_at", "no_progress", "interrupt", "time_limit", "proof"]
+COMPILING = "compiling the search, which takes about 10 s, once on this machine"
 
 
 class Options(Settings):

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from ata.files.folder import FORMS, SUMMARY
+from ata.files.folder import FORM_INDEX, FORMS, SUMMARY
 from ata.workflows.result import Diagnosis
 from constraints.bank import Role
 
 _COPIED = ("status", "stopped_by", "cut_short", "goal", "minimised", "objective", "bound", "gap", "seconds")
+_WORST = {"information": "min", "sem": "max"}
 
 
 def figures(folder: Path) -> dict[str, Any]:
@@ -27,17 +28,25 @@ def figures(folder: Path) -> dict[str, Any]:
         return found
     found |= {"items_used": bank["used"], "bank_used": bank["used"] / bank["eligible"]}
     if not forms:  # under forms: max they are too many to list
+        index = pd.read_csv(folder / FORM_INDEX, usecols=lambda name: name.startswith(("items", "information", "sem")))
+        found |= {"forms": many["forms"], "length": int(index["items"].max())}
+        for key in _WORST:
+            found |= _worst(key, index.filter(regex=f"^{key}").rename(columns=lambda name: name.partition(" ")[2]))
         found |= {"most_overlap": many["overlap"]["highest"], "mean_overlap": many["overlap"]["mean"]}
-        return found | {"forms": many["forms"], "most_uses": round(many["exposure"]["highest"] * many["forms"])}
+        return found | {"most_uses": round(many["exposure"]["highest"] * many["forms"])}
     found |= {"forms": len(forms), "length": max(form["items"] for form in forms)}
     for key in ("accuracy", "consistency", "reliability"):
         found[key] = min((form[key] for form in forms if form.get(key) is not None), default=None)
-    for key, worst in (("information", "min"), ("sem", "max")):
-        by_cut = pd.DataFrame([form[key] for form in forms])
-        if not by_cut.empty:
-            each = by_cut.agg(worst)
-            found |= {key: each.agg(worst)} | {f"{key} at {cut}": each[cut] for cut in each.index if len(each) > 1}
+    for key in _WORST:
+        found |= _worst(key, pd.DataFrame([form[key] for form in forms]))
     return found | _overlap(folder)
+
+
+def _worst(key: str, by_cut: pd.DataFrame) -> dict[str, Any]:
+    if by_cut.empty:
+        return {}
+    each = by_cut.agg(_WORST[key])
+    return {key: each.agg(_WORST[key])} | {f"{key} at {cut}": each[cut] for cut in each.index if len(each) > 1}
 
 
 def _overlap(folder: Path) -> dict[str, Any]:

@@ -16,11 +16,12 @@ from ata.files.folder import SUMMARY, nearest_existing, write_new
 from ata.files.snapshot import Snapshot
 from ata.files.sources import sha256
 from ata.reports import write
-from ata.workers.search import load_search
+from ata.spec import read_spec
+from ata.workers.search import load_search, load_stream
 from ata.workflows.build import build
 from ata.workflows.job import load
 from constraints.bank.plausibility import InputWarning
-from equating.errors import InputError
+from equating.errors import InputError, Problems
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,8 @@ def _snapshot(job: Planned, files: dict[Path, bytes] | None = None) -> Snapshot:
 def _build(job: Planned, snapshot: Snapshot, folder: Path) -> tuple[dict[str, Any], dict[Path, str]]:
     shutil.rmtree(folder, ignore_errors=True)  # a worker that died may have begun it
     with snapshot.in_use(), warnings.catch_warnings(action="ignore", category=InputWarning):  # they are in the notes
+        if (spec := read_spec(job.folder / SPEC, Problems()).spec).forms == "max":
+            load_stream(bool(spec.sets))
         result = build(job.folder / SPEC, job.options, scratch=nearest_existing(folder))
     write(result, folder)
     write_new(folder / SPEC, job.variant.encode())

@@ -1,5 +1,6 @@
-"""The compiled search, made ready before a task's clock starts."""
+"""The compiled searches, made ready before a task's clock starts."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
@@ -11,7 +12,8 @@ from filelock import FileLock
 
 from ata.assembly import Options, assemble
 from ata.files.sources import sha256
-from ata.workflows.job import load
+from ata.solvers import Stop
+from ata.workflows.job import Job, load
 from constraints.problem import compile_problem
 
 _LOCK = Path(gettempdir(), f"formwright-{sha256(str(Path('~').expanduser()).encode() + __file__.encode())[:12]}.lock")
@@ -23,6 +25,26 @@ class _NotCompiled(Exception):
 
 @cache
 def load_search() -> None:
+    problem = compile_problem(_job(forms=2).requirements)
+    _compile_once(lambda: assemble(problem, Options(gap=0.5), search_only=True))
+
+
+@cache
+def load_stream(sets: bool) -> None:
+    """The search of `forms: max`, which is compiled apart for banks with sets."""
+    from ata.assembly.uniform.stream import Stream
+    from ata.workflows.uniform.build import shape_of
+
+    shape = shape_of(_job(forms="max", sets={"column": "set"} if sets else None))
+    _compile_once(lambda: Stream(shape, 1, 0, Stop()))
+
+
+def _job(**keys: object) -> Job:
+    items = pd.DataFrame({"item_id": np.arange(12), "b": np.linspace(-1, 1, 12), "set": np.arange(12) // 2})
+    return load({"bank": {"model": "rasch"}, "length": 4, "cut": 0} | keys, items)
+
+
+def _compile_once(use: Callable[[], object]) -> None:
     """On a new machine one worker compiles it, and the others wait and then read numba's cache."""
     from numba.core.event import Listener, install_listener
 
@@ -33,12 +55,10 @@ def load_search() -> None:
         def on_end(self, _: object) -> None:
             pass
 
-    items = pd.DataFrame({"item_id": np.arange(12), "b": np.linspace(-1, 1, 12)})
-    problem = compile_problem(load({"bank": {"model": "rasch"}, "forms": 2, "length": 4, "cut": 0}, items).requirements)
     with suppress(_NotCompiled), install_listener("numba:compile", Refuse()):
-        assemble(problem, Options(gap=0.5), search_only=True)
+        use()
         return
     with ExitStack() as stack:
         with suppress(OSError):  # without the lock, it only takes longer
             stack.enter_context(FileLock(_LOCK, timeout=300))
-        assemble(problem, Options(gap=0.5), search_only=True)
+        use()

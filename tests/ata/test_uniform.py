@@ -16,13 +16,19 @@ from scipy.optimize import linprog
 from scipy.sparse import csr_array
 
 import ata
+from ata.assembly.record import COMPILING
+from ata.assembly.uniform import joint
 from ata.assembly.uniform.bounds import most_forms
 from ata.solvers import Stop
+from ata.workflows.evaluate import scoring_of
 from ata.workflows.job import load
+from ata.workflows.preequate import preequate
 from ata.workflows.uniform.build import shape_of
 from ata.workflows.uniform.issuing import Issuer
 from benchmarks import uniform as cases
 from constraints.audit import Overlaps
+from constraints.bank import Form
+from equating import score_table
 from tests import oracle
 
 ROOT = Path(__file__).parents[2]
@@ -150,6 +156,81 @@ def test_tables_equal_those_of_an_ordinary_check(method, tmp_path):
     assert result.index["raw_cut Basic"].tolist() == [form.raw_cuts["Basic"] for form in checked.summary.forms]
     ata.write(result, tmp_path)
     assert ata.verify(tmp_path) == []
+    summary = tmp_path / "summary.json"
+    summary.write_text(summary.read_text().replace('"domains": "strand"', '"domains": null'))
+    assert "no such tables" in ata.verify(tmp_path)[0]
+
+
+def test_a_base_forms_cut_score_gives_each_form_a_raw_cut(tmp_path):
+    spec = {key: value for key, value in cases.spec(10).items() if key not in ("cut", "scale")}
+    spec["base_form"] = {"items": "base.csv", "table": "table.csv", "cut_scores": {"Geübt": 160}}
+    files = {"base.csv": BANK[:25], "table.csv": pd.DataFrame({"raw": range(26), "scale": range(100, 230, 5)})}
+    result = ata.build(spec, ata.Options(stop_at=6), items=BANK, files=files)
+    lowest = result.tables[result.tables["scale"] >= 160].groupby("form")["raw"].min()
+    assert result.index["raw_cut Geübt"].tolist() == lowest.tolist()
+    assert result.summary.uniform.raw_cuts == {"Geübt": lowest.value_counts().to_dict()}
+    ata.write(result, tmp_path)
+    assert ata.verify(tmp_path) == [] and (tmp_path / "tables.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    assert "Geübt starts at" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_forms_tabulated_together_have_their_own_tables_and_faults():
+    job = load(cases.spec(5) | {"scoring": {"domains": "part"}}, BANK.assign(part=["x", "y", "", "x"] * 125))
+    items, scoring = job.bank.items, scoring_of(job).model_copy(update={"own_cuts": {"c": {"cut": 0.5}}})
+    roles = np.array(["credited", "dropped", *["operational"] * 10], dtype=object)
+    forms = {name: Form(np.arange(12) + k, roles) for k, name in enumerate("abcd")}
+    found = preequate(job.bank.table, items, forms, scoring)
+    for name, form in forms.items():
+        own = score_table(items[form.items[2:]], 0.5 * (name == "c"))
+        rows = found.tables[found.tables["form"] == name]
+        assert rows["raw"].tolist() == list(range(1, 12)) and found.raw_cuts[name] == {"cut": own.raw_cuts["cut"] + 1}
+        assert rows["theta"].to_numpy() == pytest.approx(own.rows["theta"].to_numpy(), abs=1e-9)
+    ends = found.domain_tables.groupby(["form", "domain"])["raw"].agg(["min", "max"])
+    assert ends.loc["a"].to_numpy().tolist() == [[1, 6], [0, 2]] and ends.loc["b", "y"].tolist() == [1, 3]
+    forms["b"] = Form(np.argsort(BANK["b"].to_numpy())[:3], roles[2:5])
+    with pytest.raises(ata.InputError, match=r"^form b: no score reaches the cut[^\n]*$"):
+        preequate(job.bank.table, items, forms, scoring)
+
+
+def test_two_windows_of_one_name_are_audited_apart():
+    rules = [{"name": "Alike", "sum": column, "within": 1000} for column in ("a", "b")]
+    forms = pd.DataFrame({"form": ["1"] * 25 + ["2"] * 25, "item_id": BANK["item_id"][:50]})
+    audit = ata.check(cases.spec(5) | {"rules": rules}, forms, items=BANK).audit
+    apart = abs(BANK[["a", "b"]][:25].sum() - BANK[["a", "b"]][25:50].sum())
+    assert audit.loc[audit["rule"] == "Alike", "achieved"].tolist() == pytest.approx(apart.tolist())
+
+
+def test_exposure_is_even_among_few_forms_and_beside_an_included_item():
+    loose = ata.build(cases.spec(10) | {"rules": []}, ata.Options(stop_at=40), items=BANK)
+    assert loose.forms["item_id"].value_counts().max() <= 3 and not loose.summary.notes
+    spec = cases.spec(12)
+    floor = ata.build(spec, ata.Options(stop_at=1), items=BANK).summary.uniform.exposure.floor
+    spec["rules"].append({"include": [BANK["item_id"][BANK["a"].idxmin()]]})
+    shares = ata.build(spec, ata.Options(stop_at=300), items=BANK).forms["item_id"].value_counts() / 300
+    assert shares.iloc[0] == 1 and shares.iloc[1] < 1.5 * floor
+
+
+def test_compiling_is_announced_and_is_no_round_of_a_joint_attempt(monkeypatch):
+    def assemble(problem, options, stop, progress, search_only):
+        for _ in range(9):
+            progress(COMPILING, None)
+        return bool(stop)
+
+    monkeypatch.setattr(joint, "assemble", assemble)
+    said, problem = [], shape_of(load(cases.spec(5), BANK)).pair
+    assert not joint.Engine(ata.Options(), Stop(), lambda activity, _: said.append(activity)).attempt(problem, 3)
+    assert COMPILING in said
+
+
+def test_a_batch_indexes_such_jobs_and_resumes(tmp_path):
+    BANK.to_csv(tmp_path / "items.csv", index=False)
+    (spec := tmp_path / "spec.yaml").write_text(json.dumps(cases.spec(10) | {"cut": {"Low": 0, "High": 1}}))
+    first, again = (ata.batch(spec, tmp_path / "out", options=ata.Options(stop_at=30)).jobs.iloc[0] for _ in "12")
+    index = pd.read_csv(tmp_path / "out/jobs" / first["job"] / "form_index.csv")
+    assert first[["state", "forms", "length"]].tolist() == ["built", 30, 25]
+    assert first["information at High"] == pytest.approx(index["information High"].min())
+    assert first["sem"] == pytest.approx(index[["sem Low", "sem High"]].max(axis=None))
+    assert first["built_now"] and not again["built_now"] and again["sem"] == first["sem"]
 
 
 def test_joint_assembly_comes_near_the_bound_at_overlap_0():
@@ -170,7 +251,12 @@ def test_joint_assembly_comes_near_the_bound_at_overlap_0():
         ("forms.csv", r"\n8,.*", "", "do not run"),
         ("form_items.csv", r"1\.7\n", "1.702\n", "fingerprint is"),
         ("form_index.csv", r"(\n2,\w+,25),\d+", r"\1,3", "raw_cut is"),
-        ("item_exposure.csv", r"(\nq1,\d+)", r"\g<1>1", "uses of the items"),
+        ("item_exposure.csv", r"(\nq1,\d+)", r"\g<1>1", "'q1' is on"),
+        ("item_exposure.csv", r"(\nq1,\d+),.*", r"\1,0.9", "'q1' is on"),
+        ("item_exposure.csv", r"(\nq1,.*)", r"\1\1", "once"),
+        ("forms.csv", r"\n7,2,", "\n7,1,", "positions do not run"),
+        ("summary.json", r'"raw_cuts": {[^}]*}\s*}', '"raw_cuts": {}', "forms by raw cut"),
+        ("summary.json", r'"mean": [\d.]+', '"mean": 0.1', "mean overlap"),
         ("summary.json", '"forms": 1500', '"forms": 1501', "number of forms"),
         ("summary.json", '"limit": 9', '"limit": 8', "share 9 items"),
     ],

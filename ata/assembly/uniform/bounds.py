@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, hstack, vstack
 from ata.assembly.uniform.shape import MOST_FORMS, Shape
 from ata.solvers import Milp, Stop
 from ata.solvers.lp import relax
-from equating.base import TOLERANCE, Floats, Ints
+from equating.base import TOLERANCE, Floats, Ints, Mask
 
 _MARGIN = 1 + 1e-6  # for rounding in the sums, before a bound is cut to a whole number
 _STIMULUS = 0.1  # stands for the size of a stimulus, which is 0, so that the dual is smooth
@@ -35,18 +35,22 @@ def most_forms(shape: Shape, stop: Stop) -> Bound:
     return min(bounds, key=lambda bound: bound.forms)
 
 
-def exposure_floor(shape: Shape, stop: Stop) -> float:
-    """Some item is on at least this share of the forms, however many there are. Above 1, there is no form."""
+def exposure_floor(shape: Shape, stop: Stop, exempt: Mask | bool = False) -> float:
+    """Some item that is not exempt is on this share of the forms or more, however many. Above 1, there is no form."""
     stimuli = shape.units.stimulus
-    uses = np.maximum(np.bincount(stimuli[stimuli >= 0], minlength=len(stimuli)), 1) * (shape.max_uses > 0)
-    return 1 / max(_supported(shape, uses, stop), 0.5)
+    uses = np.where(exempt, len(stimuli), np.ones_like(stimuli))
+    np.add.at(uses, stimuli[stimuli >= 0], uses[stimuli >= 0])
+    return 1 / max(_supported(shape, uses * (shape.max_uses > 0), stop), 0.5)
 
 
-def evenest(shape: Shape, highest: float) -> tuple[Floats, float]:
+def evenest(shape: Shape, highest: Floats | float) -> tuple[Floats, float]:
     """Nearly the average form with the least Σ size x², which is what two forms share by chance, and no item's
     exposure above `highest`. With it comes a proved lower bound on that sum, from the dual."""
     size, (matrix, limit) = shape.units.size, _one_sided(shape)
-    top, scale = np.where(size > 0, min(highest, 1), 1) * (shape.max_uses > 0), (matrix * matrix).sum(axis=1) + 1e-9
+    top, scale = (
+        np.where(size > 0, np.minimum(highest, 1), 1) * (shape.max_uses > 0),
+        (matrix * matrix).sum(axis=1) + 1e-9,
+    )
     matrix, limit = csr_array(matrix * scale[:, None] ** -0.5), limit * scale**-0.5
     by_unit = csr_array(matrix.T)
 

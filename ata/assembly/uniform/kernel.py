@@ -50,12 +50,17 @@ class Rows(NamedTuple):
     scale: Array  # the first weight of each row, and last that of an item of overlap
 
 
-class Stock(NamedTuple):
-    size: Array
+class Sets(NamedTuple):
+    """None where every unit is one item. numba then leaves out each `if sets is not None`, and compiles sooner."""
+
     stimulus: Array
     child_start: Array
     child: Array
     take: Array  # the items that a stimulus brings, on average
+
+
+class Stock(NamedTuple):
+    size: Array
     deck: Array  # the units that need no stimulus, each as often as it should be drawn
     max_uses: Array
     pace: Array  # a unit may have had pace × forms + phase uses, and the slack
@@ -63,7 +68,6 @@ class Stock(NamedTuple):
     length: int
     overlap: int
     near: int  # an earlier form that shares fewer items is not looked at
-    has_sets: bool
 
 
 class Made(NamedTuple):
@@ -122,26 +126,29 @@ def _move(rows: Rows, stock: Stock, hand: Hand, unit: int, way: int) -> None:
 @_compiled(no_cpython_wrapper=True, forceinline=True)
 def _free(stock: Stock, made: Made, hand: Hand, unit: int) -> bool:
     uses, allowed = made.uses[unit], stock.pace[unit] * hand.state[FORMS] + stock.phase[unit] + hand.state[SLACK]
-    return bool((hand.place[unit] < 0) & (uses < stock.max_uses[unit]) & (uses <= allowed))
+    return bool((hand.place[unit] < 0) & (uses < stock.max_uses[unit]) & (uses <= max(allowed, 0.0)))
 
 
 @_inner
-def _fill(rows: Rows, stock: Stock, made: Made, hand: Hand) -> None:
+def _fill(rows: Rows, stock: Stock, sets: Sets | None, made: Made, hand: Hand) -> None:
     """Draw units until the form is about as long as it should be. A stimulus brings some of its items."""
     for _ in range(8 * (stock.length - hand.state[_LENGTH]) + 20):
         room, unit = stock.length - hand.state[_LENGTH], stock.deck[_below(hand.random, len(stock.deck))]
         if room <= 0:
             return
-        if stock.size[unit] <= room and stock.take[unit] < 2 * room and _free(stock, made, hand, unit):
+        if sets is not None:  # noqa: SIM102 (the branch must be one that numba can leave out)
+            if stock.size[unit] > room or sets.take[unit] >= 2 * room:
+                continue
+        if _free(stock, made, hand, unit):
             _move(rows, stock, hand, unit, _IN)
-            first, children = stock.child_start[unit], stock.child_start[unit + 1] - stock.child_start[unit]
-            wanted = hand.state[_LENGTH] + int(
-                stock.take[unit] + _below(hand.random, len(stock.deck)) / len(stock.deck)
-            )
-            for _ in range(6 * children):
-                child = stock.child[first + _below(hand.random, children)]
-                if hand.state[_LENGTH] < wanted and _free(stock, made, hand, child):
-                    _move(rows, stock, hand, child, _IN)
+            if sets is not None:
+                first, children = sets.child_start[unit], sets.child_start[unit + 1] - sets.child_start[unit]
+                chance = _below(hand.random, len(stock.deck)) / len(stock.deck)
+                wanted = hand.state[_LENGTH] + int(sets.take[unit] + chance)
+                for _ in range(6 * children):
+                    child = sets.child[first + _below(hand.random, children)]
+                    if hand.state[_LENGTH] < wanted and _free(stock, made, hand, child):
+                        _move(rows, stock, hand, child, _IN)
 
 
 @_inner
@@ -190,7 +197,7 @@ def _penalty(rows: Rows, hand: Hand) -> float:
 
 
 @_inner
-def _sample(stock: Stock, made: Made, hand: Hand) -> tuple[int, int]:
+def _sample(stock: Stock, sets: Sets | None, made: Made, hand: Hand) -> tuple[int, int]:
     """Choose the leavers and the comers, each after nothing, and return how many there are."""
     leavers, comers, held, settled = 1, 1, hand.state[_HELD], hand.state[STEPS] - _TENURE
     first = _below(hand.random, held)
@@ -201,11 +208,11 @@ def _sample(stock: Stock, made: Made, hand: Hand) -> tuple[int, int]:
             leavers += 1
     for k in range(2 * COMERS):
         unit = stock.deck[_below(hand.random, len(stock.deck))]
-        if stock.has_sets and held and k % 2:
-            stimulus = stock.stimulus[hand.member[_below(hand.random, held)]]
+        if sets is not None:
+            stimulus = sets.stimulus[hand.member[_below(hand.random, held)]] if held and k % 2 else -1
             if stimulus >= 0:
-                first = stock.child_start[stimulus]
-                unit = stock.child[first + _below(hand.random, stock.child_start[stimulus + 1] - first)]
+                first = sets.child_start[stimulus]
+                unit = sets.child[first + _below(hand.random, sets.child_start[stimulus + 1] - first)]
         if (
             (stock.size[unit] > 0)
             & (hand.slot[unit] == 0)
@@ -324,7 +331,7 @@ def _become(rows: Rows, stock: Stock, hand: Hand, units: Array, held: int) -> No
 
 
 @_inner
-def _exchange(rows: Rows, stock: Stock, made: Made, hand: Hand, watching: bool) -> None:
+def _exchange(rows: Rows, stock: Stock, sets: Sets, made: Made, hand: Hand, watching: bool) -> None:
     """Sets differ in size, so no swap can trade them. Drop one or two and draw again, a few times, for the best."""
     before, kept, held, count, best = hand.saved[0], hand.saved[1], hand.state[_HELD], hand.state[_HELD], 1e300
     for m in range(held):
@@ -333,11 +340,11 @@ def _exchange(rows: Rows, stock: Stock, made: Made, hand: Hand, watching: bool) 
         for _ in range(min(1 + _below(hand.random, _IN + _IN), hand.state[_HELD] // 2 + 1)):
             if hand.state[_HELD]:
                 unit = hand.member[_below(hand.random, hand.state[_HELD])]
-                unit = unit if stock.stimulus[unit] < 0 else stock.stimulus[unit]
+                unit = unit if sets.stimulus[unit] < 0 else sets.stimulus[unit]
                 for m in range(hand.state[_HELD] - 1, -1, -1):
-                    if hand.member[m] == unit or stock.stimulus[hand.member[m]] == unit:
+                    if hand.member[m] == unit or sets.stimulus[hand.member[m]] == unit:
                         _move(rows, stock, hand, hand.member[m], _OUT)
-        _fill(rows, stock, made, hand)
+        _fill(rows, stock, sets, made, hand)
         penalty = _penalty(rows, hand)
         if penalty < best and watching:
             penalty += hand.weight[-1] * _shared(stock, made, hand)
@@ -350,12 +357,12 @@ def _exchange(rows: Rows, stock: Stock, made: Made, hand: Hand, watching: bool) 
 
 
 @_compiled(nogil=True, cache=True)
-def make(rows: Rows, stock: Stock, made: Made, hand: Hand, forms: int, steps: int) -> None:
+def make(rows: Rows, stock: Stock, sets: Sets | None, made: Made, hand: Hand, forms: int, steps: int) -> None:
     """Make attempts until there are this many forms, or this many steps have been taken in all."""
     state = hand.state
     while state[FORMS] < forms and state[STEPS] < steps:
         _become(rows, stock, hand, hand.member, _IN + _OUT)
-        _fill(rows, stock, made, hand)
+        _fill(rows, stock, sets, made, hand)
         for r in range(len(hand.weight)):
             hand.weight[r] = rows.scale[r]
         # Overlap is dear to count and often no trouble, so it is watched only once the rows have been met.
@@ -376,7 +383,7 @@ def make(rows: Rows, stock: Stock, made: Made, hand: Hand, forms: int, steps: in
                     made.holders[form // (64 * WORDS), unit, form // 64 % WORDS] |= 1 << form % 64
                 made.start[form + 1], state[FORMS] = made.start[form] + state[_HELD], form + 1
                 break
-            leavers, comers = _sample(stock, made, hand)
+            leavers, comers = _sample(stock, sets, made, hand)
             _price_rows(rows, hand, leavers, comers)
             if state[_TIGHT]:
                 _price_overlap(stock, made, hand, leavers)
@@ -386,6 +393,7 @@ def make(rows: Rows, stock: Stock, made: Made, hand: Hand, forms: int, steps: in
                         _RAISE * rows.scale[r] * (_miss(hand.total[r], rows.low[r], rows.high[r]) > _EXCESS)
                     )
                 hand.weight[-1] += _RAISE * rows.scale[-1] * (excess > 0)
-                stuck += 1
-                if stock.has_sets and stuck % 8 == 0:
-                    _exchange(rows, stock, made, hand, watching)
+                if sets is not None:
+                    stuck += 1
+                    if stuck % 8 == 0:
+                        _exchange(rows, stock, sets, made, hand, watching)

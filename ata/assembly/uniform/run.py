@@ -3,19 +3,20 @@
 import math
 from collections.abc import Iterator
 
-from numba.core.event import install_timer
 from scipy.sparse import csr_array
 
 from ata.assembly import Assembly, Options, Progress
+from ata.assembly.compiling import compiling
 from ata.assembly.record import Reason, Status
 from ata.assembly.uniform.bounds import Bound, exposure_floor, most_forms
-from ata.assembly.uniform.joint import Together, attempts
+from ata.assembly.uniform.joint import Engine, Together, attempts
 from ata.assembly.uniform.shape import MOST_FORMS, Shape
 from ata.assembly.uniform.stream import Stream
 from ata.solvers import Stop
 from constraints.problem.compile import MAX_CELLS
 
 _FEW = 200  # forms: no more are assembled jointly
+_SCARCE = 50  # forms: where no more can share out the bank, the stream has no chance and need not be compiled
 _INDEX, _ENTRIES = 4 * 10**9, 10**8  # forms × units and forms × length, which bound the memory of a run
 _EXACT, _HUGE = 2**53, 10**300  # a float holds whole numbers up to the first, and numbers up to the second
 
@@ -40,13 +41,14 @@ class Run:
         """The forms, indexed [form, unit]. None comes until it is certain that joint assembly will not replace it."""
         if not self.bound.forms:
             return
+        if not self.shape.overlap and self.bound.forms <= _SCARCE:
+            yield from self._jointly(csr_array((0, len(self.shape.units))), size)
+            return
         stream, done = self._load(), 0
         self.report("searching", 0)
         stream.grow(min(self.wanted, _FEW + 1))
         if stream.stalled and len(stream) < _FEW and (self.shape.contested or not len(stream)):
-            forms = self._jointly(stream.forms(0, len(stream)))
-            self.stalled = not self.stop
-            yield from (forms[first : first + size] for first in range(0, forms.shape[0], size))
+            yield from self._jointly(stream.forms(0, len(stream)), size)
             return
         while done < len(stream):
             last = min(done + size, self.wanted)
@@ -86,22 +88,19 @@ class Run:
         return "no_progress" if self.stalled else "interrupt" if self.stop.interrupted else "time_limit"
 
     def _load(self) -> Stream:
-        left = self.stop.seconds_left
-
-        def allow(compiling: float) -> None:
-            self.stop.deadline += compiling * (compiling > left / 2)
-
-        self.report("loading the search, which the first run on a machine compiles", 0)
-        with install_timer("numba:compile", allow):
+        self.report("loading the search", 0)
+        with compiling(self.stop, lambda activity: self.report(activity, 0)):
             return Stream(self.shape, self.wanted, self.options.seed, self.stop)
 
-    def _jointly(self, forms: csr_array) -> csr_array:
+    def _jointly(self, forms: csr_array, size: int) -> Iterator[csr_array]:
         most = min(self.wanted, _FEW, MAX_CELLS // self.shape.units.items.shape[1])
         self.report("assembling jointly", forms.shape[0])
-        for count, found in attempts(self.together, forms.shape[0], most, self.floor, self.options, self.stop):
+        engine = Engine(self.options, self.stop, self.progress)
+        for count, found in attempts(self.together, forms.shape[0], most, self.floor, engine):
             if found.selection is None:
                 self.bound = Bound(count - 1, f"showing that {count} are impossible")
             else:
                 forms = csr_array(found.selection, dtype=float)
             self.report("assembling jointly", forms.shape[0])
-        return forms
+        self.stalled = not self.stop
+        yield from (forms[first : first + size] for first in range(0, forms.shape[0], size))

@@ -9,7 +9,8 @@ from ata.assembly.uniform.shape import Shape
 from ata.solvers import Stop
 from equating.base import Floats
 
-_DRAWN, _PACE = 1.2, 1.42  # times the floor: the highest exposure that draws aim at, and that the search may reach
+_DRAWN, _PACE = 1.2, 1.36  # times the floor: the highest exposure that draws aim at, and that the search may reach
+_ALWAYS = 0.99
 _LENGTH = 8.0  # the weight of a wrong length, which would otherwise be a cheap way to mend every other row
 _DECK = 2**15
 _DENSE = 64  # entries in a row
@@ -21,16 +22,15 @@ _PATIENCE = (10_000, 100, 300_000)  # steps without a form: at least, for each f
 
 class Stream:
     def __init__(self, shape: Shape, most: int, seed: int, stop: Stop) -> None:
-        random, floor = np.random.default_rng(seed), exposure_floor(shape, stop)
-        average = evenest(shape, _DRAWN * floor)[0]
+        random, (average, floor) = np.random.default_rng(seed), _average(shape, stop)
         if shape.pair.auxiliaries:
             shape = shape.centred(average)
-            floor = exposure_floor(shape, stop)
-            average = evenest(shape, _DRAWN * floor)[0]
+            average, floor = _average(shape, stop)
         # Any unit may be the one that a last form needs.
-        average = (average + 0.03 * min(floor, shape.length[0] / len(average))) * (shape.max_uses > 0)
+        average = (average + 0.03 * floor.clip(max=shape.length[0] / len(average))) * (shape.max_uses > 0)
         self.shape, self.stop, self.stalled = shape, stop, False
         self.rows, self.stock = _rows(shape, average), _stock(shape, average, floor, random)
+        self.sets = _sets(shape, average) if (shape.units.size != 1).any() else None
         units, tiles = len(average) + 1, most // (64 * kernel.WORDS) + 1
         # Zeros take no memory until they are written to.
         self.made = kernel.Made(
@@ -40,7 +40,7 @@ class Stream:
             uses=np.zeros(units, dtype=np.int64),
         )
         self.hand = _hand(self.rows, self.stock, most, random)
-        kernel.make(self.rows, self.stock, self.made, self.hand, 0, 0)  # any compiling is done here and now
+        self._make(0, 0)  # any compiling is done here and now
 
     def __len__(self) -> int:
         return int(self.hand.state[kernel.FORMS])
@@ -49,7 +49,7 @@ class Stream:
         """Until there are this many, or the search stalls or is stopped."""
         state, (least, each, most) = self.hand.state, _PATIENCE
         while len(self) < forms and not self.stalled and not self.stop:
-            kernel.make(self.rows, self.stock, self.made, self.hand, forms, int(state[kernel.STEPS]) + _SLICE)
+            self._make(forms, int(state[kernel.STEPS]) + _SLICE)
             idle = state[kernel.IDLE] > min(least + each * len(self), most)
             # Even exposure gives way, a little at a time, where it would cost forms.
             if not self._paced():
@@ -64,11 +64,25 @@ class Stream:
         units = self.made.unit[start[0] : start[-1]].copy()
         return csr_array((np.ones(len(units)), units, start - start[0]), shape=(last - first, len(self.shape.units)))
 
+    def _make(self, forms: int, steps: int) -> None:
+        kernel.make(self.rows, self.stock, self.sets, self.made, self.hand, forms, steps)
+
     def _paced(self) -> bool:
         """Whether any unit is held back for the sake of even exposure."""
         stock, uses = self.stock, self.made.uses
         allowed = stock.pace * len(self) + stock.phase + self.hand.state[kernel.SLACK]
-        return bool(((uses > allowed) & (uses < stock.max_uses)).any())
+        return bool(((uses > allowed.clip(0)) & (uses < stock.max_uses)).any())
+
+
+def _average(shape: Shape, stop: Stop) -> tuple[Floats, Floats]:
+    """The evenest average form, and for each unit the floor on exposure that it is held to."""
+    floor = np.full(len(shape.units), exposure_floor(shape, stop))
+    average = evenest(shape, _DRAWN * floor)[0]
+    # An item that must be on every form is no reason to let the others go.
+    if (always := (average > _ALWAYS) & (shape.units.size > 0)).any():
+        floor = np.where(always, 1, exposure_floor(shape, stop, always))
+        average = evenest(shape, _DRAWN * floor)[0]
+    return average, floor
 
 
 def _rows(shape: Shape, average: Floats) -> kernel.Rows:
@@ -96,26 +110,31 @@ def _rows(shape: Shape, average: Floats) -> kernel.Rows:
     )
 
 
-def _stock(shape: Shape, average: Floats, floor: float, random: np.random.Generator) -> kernel.Stock:
-    size, stimulus, count = shape.units.size, shape.units.stimulus, len(average)
+def _sets(shape: Shape, average: Floats) -> kernel.Sets:
+    stimulus, count = shape.units.stimulus, len(average)
     needing = np.flatnonzero((stimulus >= 0) & (average > 0))
     children = csr_array((average[needing], (stimulus[needing], needing)), shape=(count + 1, count))
-    drawn = average * (stimulus < 0)
-    copies = np.ceil(drawn / drawn.sum() * max(_DECK, 8 * count)).astype(int)
-    return kernel.Stock(
-        size=np.append(size, 0).astype(np.int64),
+    return kernel.Sets(
         stimulus=np.append(stimulus, -1).astype(np.int64),
         child_start=children.indptr.astype(np.int64),
         child=children.indices.astype(np.int64),
         take=np.minimum(children.sum(axis=1) / np.append(average, 0).clip(1e-12), np.diff(children.indptr)),
+    )
+
+
+def _stock(shape: Shape, average: Floats, floor: Floats, random: np.random.Generator) -> kernel.Stock:
+    size, stimulus, count = shape.units.size, shape.units.stimulus, len(average)
+    drawn = average * (stimulus < 0)
+    copies = np.ceil(drawn / drawn.sum() * max(_DECK, 8 * count)).astype(int)
+    return kernel.Stock(
+        size=np.append(size, 0).astype(np.int64),
         deck=np.repeat(np.arange(count), copies),
         max_uses=np.append(shape.max_uses, 0).astype(np.int64),
         pace=np.append(np.where(size > 0, _PACE * floor, 1), 0),
-        phase=random.random(count + 1),
+        phase=-random.random(count + 1),
         length=int(np.clip(np.round(average @ size), *shape.length)),
         overlap=shape.overlap,
         near=max(shape.overlap - int(size.max()) + 1, (shape.overlap + 1) // 2, 1),
-        has_sets=bool((size != 1).any()),
     )
 
 

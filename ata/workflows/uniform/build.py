@@ -45,7 +45,7 @@ def build_uniform(
         single = replace(job, file=one, requirements=job.with_forms(1))
         return without_forms(single, ended, options, stop, progress, started)
     spreads, figures = issuer.finish(), _figures(run, issuer)
-    if figures.exposure.highest > EVEN * figures.exposure.least_possible and figures.forms > 1:
+    if issuer.uses.max() > math.ceil(EVEN * round(figures.exposure.least_possible * figures.forms)):
         notes.append(
             "Exposure is uneven, since even exposure would have cost forms; reuse.max_uses limits it outright."
         )
