@@ -101,7 +101,8 @@ def credited_points(items: Items, form: Form) -> int:
 
 
 def fingerprints(table: Table, items: Items, forms: Mapping[str, Form], scoring: Scoring) -> dict[str, str]:
-    ids, keys, scale, prints = table.text("item_id"), answer_keys(table), scoring.base_form or scoring.scale, {}
+    ids, keys, scale = table.text("item_id"), answer_keys(table), scoring.base_form or scoring.scale
+    prints: dict[str, str] = {}
     for cuts, run in groupby(forms, scoring.cuts_of):
         names = list(run)
         counted = _Counted.of([forms[name] for name in names])

@@ -42,8 +42,7 @@ def audit(held: Holdings, raw_cuts: Mapping[str, Mapping[str, int]], ledger: Led
     """
     requirements, ledger = held.requirements, ledger or Ledger(len(held.requirements.bank))
     ledger.names += held.names
-    stated = enumerate(requirements.sizes + requirements.limits)  # two rules may have one name
-    findings = [found for key, limits in stated for found in _limits(held, limits, ledger, key)]
+    findings = [found for each in requirements.sizes + requirements.limits for found in _limits(held, each, ledger)]
     findings += [*_eligibility(held), *_sets(held), *_anchors(held), *_order(held), *_reuse(held, ledger)]
     findings += _same_raw_cut(held, raw_cuts, ledger)
     blocks = [np.broadcast_arrays(*map(np.asarray, found, _KINDS)) for found in findings]
@@ -64,11 +63,11 @@ def _texts(texts: Sequence[str] | Texts) -> Texts:
     return np.asarray(texts, dtype=object)
 
 
-def _limits(held: Holdings, limits: Limits, ledger: Ledger, key: int) -> Iterator[_Findings]:
+def _limits(held: Holdings, limits: Limits, ledger: Ledger) -> Iterator[_Findings]:
     names, totals, divisor = held.totals(limits)
     achieved, soft = totals / np.where(divisor, divisor, np.nan), bool(limits.weight)
     if limits.within is not None:
-        spread = ledger.spread(key, achieved)
+        spread = ledger.spread((limits.rule, *limits.labels), achieved)
         if len(names) > 1 or len(ledger.names) > len(held.names):
             yield _Findings(ALL_FORMS, limits.rule, limits.labels, -np.inf, limits.within, spread)
     elif limits.brief:

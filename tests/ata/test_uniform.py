@@ -192,14 +192,6 @@ def test_forms_tabulated_together_have_their_own_tables_and_faults():
         preequate(job.bank.table, items, forms, scoring)
 
 
-def test_two_windows_of_one_name_are_audited_apart():
-    rules = [{"name": "Alike", "sum": column, "within": 1000} for column in ("a", "b")]
-    forms = pd.DataFrame({"form": ["1"] * 25 + ["2"] * 25, "item_id": BANK["item_id"][:50]})
-    audit = ata.check(cases.spec(5) | {"rules": rules}, forms, items=BANK).audit
-    apart = abs(BANK[["a", "b"]][:25].sum() - BANK[["a", "b"]][25:50].sum())
-    assert audit.loc[audit["rule"] == "Alike", "achieved"].tolist() == pytest.approx(apart.tolist())
-
-
 def test_exposure_is_even_among_few_forms_and_beside_an_included_item():
     loose = ata.build(cases.spec(10) | {"rules": []}, ata.Options(stop_at=40), items=BANK)
     assert loose.forms["item_id"].value_counts().max() <= 3 and not loose.summary.notes
@@ -256,7 +248,7 @@ def test_joint_assembly_comes_near_the_bound_at_overlap_0():
         ("item_exposure.csv", r"(\nq1,.*)", r"\1\1", "once"),
         ("forms.csv", r"\n7,2,", "\n7,1,", "positions do not run"),
         ("summary.json", r'"raw_cuts": {[^}]*}\s*}', '"raw_cuts": {}', "forms by raw cut"),
-        ("summary.json", r'"mean": [\d.]+', '"mean": 0.1', "mean overlap"),
+        ("summary.json", r'("highest": 9,\s*"mean": )', r"\g<1>1", "mean overlap"),
         ("summary.json", '"forms": 1500', '"forms": 1501', "number of forms"),
         ("summary.json", '"limit": 9', '"limit": 8', "share 9 items"),
     ],

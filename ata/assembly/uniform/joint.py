@@ -15,7 +15,7 @@ from constraints.problem import Problem
 
 Together = Callable[[int], Problem]  # the problem of this many forms
 
-_BRIEF, _THOROUGH = 80, 200  # rounds of the engine's search, in one attempt
+_BRIEF, _THOROUGH, _LAST = 80, 200, 800  # rounds of the engine's search, in one attempt
 _FORMS = 25  # a round's work grows with the forms, so more than these get fewer rounds
 _SMALL = 300  # forms × units: the solvers settle no larger model soon
 
@@ -50,11 +50,13 @@ def attempts(together: Together, built: int, most: int, floor: float, engine: En
     """
     streamed, hoped, even = built, most, True
     while built < most and not engine.stop:
-        brief = streamed < built < hoped
+        brief = streamed < built < hoped - 1
         forms = (built + hoped + 1) // 2 if brief else built + 1
         problem = together(forms)
         asked = _with_uses(problem, int(EVEN * math.ceil(floor * forms))) if even else problem
-        found = engine.attempt(asked, (_BRIEF if brief else _THOROUGH) * _FORMS // max(forms, _FORMS))
+        # The last form settles the count, and with no overlap to watch its rounds are cheap.
+        rounds = _BRIEF if brief else _LAST if forms == most and problem.overlap is None else _THOROUGH
+        found = engine.attempt(asked, rounds * _FORMS // max(forms, _FORMS))
         if found.selection is not None:
             built = forms
             yield forms, found

@@ -34,7 +34,7 @@ def verify_uniform(folder: Path, summary: UniformSummary) -> None:
     overlaps, uses, highest = Overlaps(len(table)), np.zeros(len(table), dtype=int), 0
     raw_cuts = defaultdict[str, Counter[int]](Counter)
     described = {form.form: (form.fingerprint, form.raw_cuts) for form in stated.first_forms}
-    again = {}
+    again: dict[str, object] = {}
     with ExitStack() as stack:
         files: dict[str, Rows] = {}
         for forms in _batches(stack.enter_context(Rows(folder / FORMS)), table):
