@@ -48,6 +48,7 @@ class Stream:
     def grow(self, forms: int) -> None:
         """Until there are this many, or the search stalls or is stopped."""
         state, (least, each, most) = self.hand.state, _PATIENCE
+        forms = min(forms, len(self.made.start) - 1)  # the kernel checks no index
         while len(self) < forms and not self.stalled and not self.stop:
             self._make(forms, int(state[kernel.STEPS]) + _SLICE)
             idle = state[kernel.IDLE] > min(least + each * len(self), most)
