@@ -9,7 +9,7 @@ from ata.assembly.uniform.shape import Shape
 from ata.solvers import Stop
 from equating.base import Floats
 
-_DRAWN, _PACE = 1.2, 1.36  # times the floor: the highest exposure that draws aim at, and that the search may reach
+_DRAWN, _PACE = 1.2, 1.42  # times the floor: the highest exposure that draws aim at, and that the search may reach
 _ALWAYS = 0.99
 _LENGTH = 8.0  # the weight of a wrong length, which would otherwise be a cheap way to mend every other row
 _DECK = 2**15
