@@ -16,15 +16,18 @@ if TYPE_CHECKING:
     from ata.studies.compare import Comparison, compare
     from ata.studies.settings import Condition, Design
     from ata.studies.study import Study, study
-    from ata.workflows.build import build, write_model
     from ata.workflows.calibration.calibrate import calibrate
     from ata.workflows.calibration.reading import Reading
     from ata.workflows.calibration.result import CalibrationResult
     from ata.workflows.calibration.score import score
     from ata.workflows.calibration.update import update
-    from ata.workflows.check import check
     from ata.workflows.composite import composite
     from ata.workflows.formats import export, import_items
+    from ata.workflows.forms.build import build, write_model
+    from ata.workflows.forms.check import check
+    from ata.workflows.forms.result import Result
+    from ata.workflows.forms.starter import starter_spec
+    from ata.workflows.forms.verify import verify
     from ata.workflows.generate import generate
     from ata.workflows.interval import score_interval
     from ata.workflows.linking.equate import BaseTable, Equated, equate
@@ -32,14 +35,11 @@ if TYPE_CHECKING:
     from ata.workflows.linking.pair import link
     from ata.workflows.linking.scores import equate_scores
     from ata.workflows.linking.sources import ItemFile
-    from ata.workflows.result import Result
     from ata.workflows.review.replace import replace
     from ata.workflows.review.rescore import rescore
     from ata.workflows.standards.methods import angoff, ebel
     from ata.workflows.standards.raters import rater_agreement
-    from ata.workflows.starter import starter_spec
     from ata.workflows.table import table
-    from ata.workflows.verify import verify
     from constraints.bank.plausibility import InputWarning
     from constraints.blueprint import Contrast
     from equating import InputError
@@ -111,13 +111,13 @@ _HOMES = {
     "Options": "ata.assembly",
     "Origin": "ata.files.formats",
     "Reading": "ata.workflows.calibration.reading",
-    "Result": "ata.workflows.result",
+    "Result": "ata.workflows.forms.result",
     "Study": "ata.studies.study",
     "angoff": "ata.workflows.standards.methods",
     "batch": "ata.batches.batch",
-    "build": "ata.workflows.build",
+    "build": "ata.workflows.forms.build",
     "calibrate": "ata.workflows.calibration.calibrate",
-    "check": "ata.workflows.check",
+    "check": "ata.workflows.forms.check",
     "compare": "ata.studies.compare",
     "composite": "ata.workflows.composite",
     "ebel": "ata.workflows.standards.methods",
@@ -134,15 +134,15 @@ _HOMES = {
     "rescore": "ata.workflows.review.rescore",
     "score": "ata.workflows.calibration.score",
     "score_interval": "ata.workflows.interval",
-    "starter_spec": "ata.workflows.starter",
+    "starter_spec": "ata.workflows.forms.starter",
     "study": "ata.studies.study",
     "table": "ata.workflows.table",
     "update": "ata.workflows.calibration.update",
-    "verify": "ata.workflows.verify",
+    "verify": "ata.workflows.forms.verify",
     "write": "ata.reports",
     "write_calibration": "ata.reports.calibration",
     "write_comparison": "ata.reports.comparison",
-    "write_model": "ata.workflows.build",
+    "write_model": "ata.workflows.forms.build",
     "write_standard": "ata.reports.standards",
     "write_study": "ata.reports.study",
 }

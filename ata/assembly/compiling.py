@@ -1,16 +1,34 @@
-"""Compiling happens once on a machine. The user is told why, and a short run is not left with nothing to show."""
+"""How the kernels are compiled, once on a machine."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar, cast
 
+from numba import njit
 from numba.core.event import Listener, install_listener, install_timer
+from numpy.typing import NDArray
 
 from ata.assembly.record import COMPILING
 from ata.solvers import Stop
 
+Array = NDArray[Any]
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def compiled(fastmath: Iterable[str] = ("reassoc", "nsz", "nnan", "contract"), **options: Any) -> Callable[[F], F]:
+    """No kernel allocates, so reference counting is off, which makes calls several times cheaper."""
+    return cast(
+        Callable[[F], F],
+        njit(_nrt=False, fastmath=set(fastmath), error_model="numpy", no_cfunc_wrapper=True, **options),
+    )
+
+
+entry = compiled(nogil=True, cache=True)
+
 
 @contextmanager
 def compiling(stop: Stop, report: Callable[[str], None]) -> Iterator[None]:
+    """Says why the run waits, and does not leave a short one with nothing to show."""
     left = stop.seconds_left
 
     class Announce(Listener):  # type: ignore[misc]

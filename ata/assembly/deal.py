@@ -6,7 +6,8 @@ import numpy as np
 
 from ata.assembly.bound import Guide
 from ata.assembly.columns import Layout
-from ata.assembly.kernel import Array, Columns, entry
+from ata.assembly.compiling import Array, entry
+from ata.assembly.kernel import Columns
 from constraints.problem import Problem
 from equating.base import Floats, Ints, Mask
 

@@ -2,19 +2,14 @@
 
 It is one file because numba's cache notices a change only in the file of the function that it compiled.
 Compiling takes longer with each array passed, so helpers take no more than they need.
-Nothing here allocates, so reference counting is off, which makes calls several times cheaper.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
-F = TypeVar("F", bound=Callable[..., Any])
+from ata.assembly.compiling import Array, compiled, entry
 
 # NumPy integers, because numba compiles a function anew for each Python literal that it is called with.
 BANK: Any = np.int64(-1)  # as a source: no block gives the unit up
@@ -33,17 +28,8 @@ _STIMULUS_TRIES = 30
 _SETTLING_SWAPS = 2
 
 
-def _compiled(**options: Any) -> Callable[[F], F]:
-    fast = {"reassoc", "nsz", "nnan", "contract"}
-    return cast(
-        Callable[[F], F],
-        njit(_nrt=False, fastmath=fast, error_model="numpy", no_cfunc_wrapper=True, **options),
-    )
-
-
-_inner = _compiled(no_cpython_wrapper=True)
-_small = _compiled(no_cpython_wrapper=True, forceinline=True)
-entry = _compiled(nogil=True, cache=True)
+_inner = compiled(no_cpython_wrapper=True)
+_small = compiled(no_cpython_wrapper=True, forceinline=True)
 
 
 class Columns(NamedTuple):

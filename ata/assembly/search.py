@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from ata.assembly import kernel
 from ata.assembly.bound import Guide
 from ata.assembly.columns import lay_out
+from ata.assembly.compiling import Array
 from ata.assembly.deal import deal, reconcile
 from constraints.problem import Problem
 from equating.base import Floats, Ints, Mask
@@ -223,7 +224,7 @@ class Search:
         size, pools = self.problem.units.size, np.array(self.problem.blocks)[group.blocks]
         own = np.array([self.selection[group.blocks[pools == p]].sum(axis=0) for p in range(len(group.spare))])
 
-        def with_nothing(table: Floats | Ints, value: int, kind: type) -> kernel.Array:
+        def with_nothing(table: Floats | Ints, value: int, kind: type) -> Array:
             return np.pad(table, ((0, 0), (0, 1)), constant_values=value).astype(kind)
 
         return kernel.Hand(

@@ -18,7 +18,7 @@ from ata.batches.store import EARLIER, Record, Store
 from ata.files.folder import REPORT
 from ata.reports.batch import COLUMNS, headline, write_index
 from ata.workers import Lost, Workers, run_all
-from ata.workflows.verify import verify
+from ata.workflows.forms.verify import verify
 from equating.errors import InputError
 
 _REFRESH = 5  # seconds between rewrites of the index, at least

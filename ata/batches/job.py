@@ -18,8 +18,8 @@ from ata.files.sources import sha256
 from ata.reports import write
 from ata.spec import read_spec
 from ata.workers.search import load_search, load_stream
-from ata.workflows.build import build
-from ata.workflows.job import load
+from ata.workflows.forms.build import build
+from ata.workflows.forms.job import load
 from constraints.bank.plausibility import InputWarning
 from equating.errors import InputError, Problems
 

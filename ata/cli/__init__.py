@@ -21,7 +21,7 @@ from ata.cli import (
     studies,
     table,
 )
-from ata.cli.grammar import Commands
+from ata.cli.options.grammar import Commands
 from ata.cli.terminal import BAD_INPUT, INTERRUPTED, NOT_FOUND, say
 
 

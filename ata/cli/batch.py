@@ -7,7 +7,7 @@ from typing import Any
 
 import ata
 from ata.cli.forms import build_options, builds
-from ata.cli.grammar import Commands, given
+from ata.cli.options.grammar import Commands, given
 from ata.cli.terminal import BAD_INPUT, BROKEN, DONE, NOT_FOUND, say
 
 # The first that any job has decides.

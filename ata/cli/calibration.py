@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import ata
-from ata.cli import link_options
-from ata.cli import response_options as options
-from ata.cli.grammar import Commands, distinct_cuts, given, named_cut, named_numbers, number, numbers, writes
-from ata.cli.origin import origin, reads_origin, refuse_origin
+from ata.cli.options import linking as link_options
+from ata.cli.options import responses as options
+from ata.cli.options.grammar import Commands, distinct_cuts, given, named_cut, named_numbers, number, numbers, writes
+from ata.cli.options.origin import origin, reads_origin, refuse_origin
 from ata.cli.terminal import DONE, NOT_FOUND, say
 
 _RESPONSES = "a row for each person and a column for each item, or the columns person_id, item_id and response"

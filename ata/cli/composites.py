@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 
 import ata
-from ata.cli.grammar import Commands, given, number
+from ata.cli.options.grammar import Commands, given, number
 from ata.cli.terminal import DONE, say
 
 

@@ -6,9 +6,9 @@ from collections import Counter
 from pathlib import Path
 
 import ata
-from ata.cli import link_options
-from ata.cli.grammar import Commands, given, writes
-from ata.cli.origin import origin
+from ata.cli.options import linking as link_options
+from ata.cli.options.grammar import Commands, given, writes
+from ata.cli.options.origin import origin
 from ata.cli.terminal import DONE, say
 
 

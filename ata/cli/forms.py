@@ -5,8 +5,8 @@ import time
 from argparse import ArgumentParser, Namespace
 
 import ata
-from ata.cli.grammar import Commands, given, number, reads_items, writes
-from ata.cli.origin import origin, reads_origin
+from ata.cli.options.grammar import Commands, given, number, reads_items, writes
+from ata.cli.options.origin import origin, reads_origin
 from ata.cli.terminal import BROKEN, DONE, NOT_FOUND, ProgressLine, say
 
 _EXITS = {"infeasible": BROKEN, "rules_broken": BROKEN, "unknown": NOT_FOUND}
@@ -83,7 +83,7 @@ def finish(result: "ata.Result", arguments: Namespace) -> int:
     """Write the result to `arguments.out`, say what it is, and return the exit status."""
     from ata.files.folder import REPORT
     from ata.solvers import Stop
-    from ata.workflows.build import stop_on_ctrl_c
+    from ata.workflows.forms.build import stop_on_ctrl_c
 
     with stop_on_ctrl_c(Stop()):  # one Ctrl-C must not cost the forms that have been found
         written = ata.write(result, arguments.out, force=arguments.force)

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 import ata
-from ata.cli.grammar import Commands, given, writes
+from ata.cli.options.grammar import Commands, given, writes
 from ata.cli.terminal import DONE, say
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ata
-from ata.cli import link_options as options
-from ata.cli.grammar import Commands, given, numbers, writes
-from ata.cli.origin import origin
+from ata.cli.options import linking as options
+from ata.cli.options.grammar import Commands, given, numbers, writes
+from ata.cli.options.origin import origin
 from ata.cli.terminal import DONE, say
 
 if TYPE_CHECKING:

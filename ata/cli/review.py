@@ -6,7 +6,7 @@ from pathlib import Path
 
 import ata
 from ata.cli.forms import finish
-from ata.cli.grammar import Commands, given, number
+from ata.cli.options.grammar import Commands, given, number
 from ata.cli.terminal import DONE, say
 
 

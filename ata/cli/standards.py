@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ata
-from ata.cli.grammar import Commands, given, named_numbers, number, numbers, reads_items, writes
-from ata.cli.origin import origin, reads_origin, refuse_origin
+from ata.cli.options.grammar import Commands, given, named_numbers, number, numbers, reads_items, writes
+from ata.cli.options.origin import origin, reads_origin, refuse_origin
 from ata.cli.terminal import DONE, say
 
 if TYPE_CHECKING:

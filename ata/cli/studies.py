@@ -9,8 +9,8 @@ from pathlib import Path
 
 import ata
 from ata.cli.batch import uses_workers
-from ata.cli.grammar import Commands, given, number, numbers, writes
-from ata.cli.response_options import reading, reads_responses
+from ata.cli.options.grammar import Commands, given, number, numbers, writes
+from ata.cli.options.responses import reading, reads_responses
 from ata.cli.terminal import DONE, say
 
 

@@ -4,8 +4,8 @@ import sys
 from argparse import Namespace
 
 import ata
-from ata.cli.grammar import Commands, distinct_cuts, given, named_cut, named_numbers, numbers, reads_items
-from ata.cli.origin import origin, reads_origin
+from ata.cli.options.grammar import Commands, distinct_cuts, given, named_cut, named_numbers, numbers, reads_items
+from ata.cli.options.origin import origin, reads_origin
 from ata.cli.terminal import DONE
 
 

@@ -8,12 +8,12 @@ from ata.files import folder as names
 from ata.files.folder import Earlier, holds, holds_forms, publish
 from ata.files.sources import digest
 from ata.files.tables import csv_bytes
-from ata.reports import uniform
-from ata.reports.page import page
-from ata.reports.workbook import workbook
-from ata.workflows.result import Result
+from ata.reports.forms import uniform
+from ata.reports.forms.page import page
+from ata.reports.forms.workbook import workbook
+from ata.workflows.forms.result import Result
+from ata.workflows.forms.verify import read_summary
 from ata.workflows.uniform.result import UniformResult
-from ata.workflows.verify import read_summary
 from equating import InputError
 
 

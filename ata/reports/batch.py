@@ -8,8 +8,8 @@ import pandas as pd
 
 from ata.files.folder import write_new
 from ata.files.tables import csv_bytes
-from ata.reports import chart
-from ata.reports.html import render
+from ata.reports.parts import chart
+from ata.reports.parts.html import render
 from ata.workers import edition
 from equating.errors import counted
 

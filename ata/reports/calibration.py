@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ata.files.folder import REPORT, SUMMARY
-from ata.reports import chart
-from ata.reports.html import render
-from ata.reports.writing import write_folder
+from ata.reports.parts import chart
+from ata.reports.parts.html import render
+from ata.reports.parts.writing import write_folder
 from ata.workflows.calibration.result import CalibrationResult
 from equating.analysis.classical import QUANTILES
 from equating.errors import counted

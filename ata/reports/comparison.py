@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 
 from ata.files.folder import REPORT, SUMMARY
-from ata.reports import chart
-from ata.reports.html import render
-from ata.reports.views import provenance
-from ata.reports.writing import write_folder
+from ata.reports.forms.views import provenance
+from ata.reports.parts import chart
+from ata.reports.parts.html import render
+from ata.reports.parts.writing import write_folder
 from ata.studies.compare import Comparison
 from equating.comparison import PREEQUATING
 from equating.errors import some

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ata.reports import chart
-from ata.reports.html import render
+from ata.reports.parts import chart
+from ata.reports.parts.html import render
 from ata.workflows.linking.pair import LinkResult
 from ata.workflows.linking.summary import Record
 from equating.linking import Screened

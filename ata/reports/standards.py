@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from ata.files.folder import REPORT, SUMMARY
-from ata.reports import chart
-from ata.reports.html import render
-from ata.reports.writing import write_folder
+from ata.reports.parts import chart
+from ata.reports.parts.html import render
+from ata.reports.parts.writing import write_folder
 from ata.workflows.standards.result import StandardResult
 
 # Not items.csv, which is what a bank in the same folder would be called.

@@ -17,8 +17,8 @@ from ata.studies.pairs import Evidence
 from ata.studies.sets import cuts_of, describe, read_sets, unequal_lengths, unequal_points
 from ata.studies.sittings import read_scores
 from ata.workflows.calibration.reading import Reading
-from ata.workflows.evaluate import versions
-from ata.workflows.job import Job
+from ata.workflows.forms.evaluate import versions
+from ata.workflows.forms.job import Job
 from equating import InputError, Quadrature
 from equating.decisions import Group
 from equating.errors import Problems, suggest

@@ -11,7 +11,7 @@ from ata.studies.programme import BASE, MANUAL, Programme
 from ata.studies.sets import cuts_of
 from ata.studies.settings import Condition, Design
 from ata.workers.search import load_search
-from ata.workflows.job import Job
+from ata.workflows.forms.job import Job
 from equating import lee, score_table
 from equating.comparison import Truth, carried_cut, cross
 from equating.comparison.truth import PERCENTILES

@@ -6,7 +6,7 @@ from ata.files.tables import TableSource
 from ata.studies.sets import FormSet
 from ata.workflows.calibration.marking import listed, mark
 from ata.workflows.calibration.reading import Reading, Sitting, read_sitting
-from ata.workflows.job import Job
+from ata.workflows.forms.job import Job
 from constraints.bank import Bank
 from equating import InputError, linking
 from equating.base import Ints

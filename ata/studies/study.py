@@ -23,8 +23,8 @@ from ata.studies.replication import Replication, replicate
 from ata.studies.sets import cuts_of
 from ata.studies.settings import Condition, Design
 from ata.workers import Lost, Workers, edition, run_all
-from ata.workflows.evaluate import versions
-from ata.workflows.job import Job, load
+from ata.workflows.forms.evaluate import versions
+from ata.workflows.forms.job import Job, load
 from equating import InputError
 from equating.base import Settings
 

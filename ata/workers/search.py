@@ -13,7 +13,7 @@ from filelock import FileLock
 from ata.assembly import Options, assemble
 from ata.files.sources import sha256
 from ata.solvers import Stop
-from ata.workflows.job import Job, load
+from ata.workflows.forms.job import Job, load
 from constraints.problem import compile_problem
 
 _LOCK = Path(gettempdir(), f"formwright-{sha256(str(Path('~').expanduser()).encode() + __file__.encode())[:12]}.lock")

@@ -89,7 +89,7 @@ def _with_points(table: Table) -> Table:
 
 def export(folder: str | Path, to: Target) -> dict[str, bytes]:
     """Files for each form of a build, by name. The forms must still be those that their tables were issued for."""
-    from ata.workflows.verify import Issued  # which brings the whole build with it, and import needs none of that
+    from ata.workflows.forms.verify import Issued  # which brings the whole build with it, and import needs none of that
 
     if to not in get_args(Target):
         raise InputError(f"cannot export to {to!r}; {suggest(to, get_args(Target))}")

@@ -7,7 +7,7 @@ import pandas as pd
 
 import ata
 from ata.studies.programme import Programme
-from ata.workflows.job import load
+from ata.workflows.forms.job import load
 from benchmarks.cases import Licensure
 
 HERE, CANDIDATES = Path(__file__).parent, 200

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ata.assembly.kernel import Array, entry
+from ata.assembly.compiling import Array, entry
 from equating.base import Floats, Ints
 
 _LANES = 16  # cuts tested at once

@@ -4,15 +4,11 @@ It is one file because numba's cache notices a change only in the file of the fu
 Nothing here allocates. The last unit is nothing, so that an add or a drop is a swap too.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
-F = TypeVar("F", bound=Callable[..., Any])
+from ata.assembly.compiling import Array, compiled
 
 WORDS = 64  # in a tile of the index, which has a bit for each form
 COMERS, LEAVERS = 128, 26  # the units that one step weighs against each other
@@ -25,14 +21,8 @@ _IN: Any = np.int64(1)  # NumPy integers, because numba compiles a function anew
 _OUT: Any = np.int64(-1)
 
 
-def _compiled(**options: Any) -> Callable[[F], F]:
-    fast = {"nsz", "nnan"}
-    return cast(
-        Callable[[F], F], njit(_nrt=False, fastmath=fast, error_model="numpy", no_cfunc_wrapper=True, **options)
-    )
-
-
-_inner = _compiled(no_cpython_wrapper=True)
+_STRICT = {"nsz", "nnan"}  # sums keep their order
+_inner = compiled(_STRICT, no_cpython_wrapper=True)
 
 
 class Rows(NamedTuple):
@@ -123,7 +113,7 @@ def _move(rows: Rows, stock: Stock, hand: Hand, unit: int, way: int) -> None:
     hand.state[_LENGTH] += way * stock.size[unit]
 
 
-@_compiled(no_cpython_wrapper=True, forceinline=True)
+@compiled(_STRICT, no_cpython_wrapper=True, forceinline=True)
 def _free(stock: Stock, made: Made, hand: Hand, unit: int) -> bool:
     uses, allowed = made.uses[unit], stock.pace[unit] * hand.state[FORMS] + stock.phase[unit] + hand.state[SLACK]
     return bool((hand.place[unit] < 0) & (uses < stock.max_uses[unit]) & (uses <= max(allowed, 0.0)))
@@ -356,7 +346,7 @@ def _exchange(rows: Rows, stock: Stock, sets: Sets, made: Made, hand: Hand, watc
     _become(rows, stock, hand, kept, count)
 
 
-@_compiled(nogil=True, cache=True)
+@compiled(_STRICT, nogil=True, cache=True)
 def make(rows: Rows, stock: Stock, sets: Sets | None, made: Made, hand: Hand, forms: int, steps: int) -> None:
     """Make attempts until there are this many forms, or this many steps have been taken in all."""
     state = hand.state

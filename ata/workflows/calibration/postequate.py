@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ata.workflows.calibration.seating import Seating
-from ata.workflows.preequate import form_table
+from ata.workflows.forms.preequate import form_table
 from equating.base import Ints
 from equating.linking import Form
 from equating.models import widened

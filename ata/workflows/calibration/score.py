@@ -11,8 +11,8 @@ from ata.files.tables import TableSource
 from ata.workflows.calibration.marking import listed, mark
 from ata.workflows.calibration.reading import Reading, read_sitting
 from ata.workflows.calibration.seating import Seating, seat
+from ata.workflows.forms.preequate import form_table
 from ata.workflows.linking.sources import ItemFile, calibrated_rows, confirm_scale
-from ata.workflows.preequate import form_table
 from constraints.bank.forms import SCORED
 from equating import InputError, Items, Metric, Population, Scale
 from equating.analysis.fit import Residuals

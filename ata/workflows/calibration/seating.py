@@ -8,8 +8,8 @@ import pandas as pd
 
 from ata.files.tables import TableSource
 from ata.workflows.calibration.reading import OMIT, Reading, Sitting, answers_from, read_sitting
-from ata.workflows.preequate import credited_points
-from ata.workflows.verify import Issued, verify
+from ata.workflows.forms.preequate import credited_points
+from ata.workflows.forms.verify import Issued, verify
 from constraints.bank import Role, read_roles
 from constraints.bank.forms import SCORED, has_role
 from equating.base import Ints, Mask, Texts

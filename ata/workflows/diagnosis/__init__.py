@@ -4,8 +4,8 @@ from ata.solvers import SolverName, Stop
 from ata.workflows.diagnosis.clash import find_clash
 from ata.workflows.diagnosis.mends import forms_supported, items_to_write, relaxation
 from ata.workflows.diagnosis.trials import Trials, hard_problem
-from ata.workflows.job import Job
-from ata.workflows.result import Diagnosis
+from ata.workflows.forms.job import Job
+from ata.workflows.forms.result import Diagnosis
 
 
 def diagnose(job: Job, solver: SolverName, stop: Stop) -> Diagnosis:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ata.assembly.elastic import loosening, shortage
 from ata.workflows.diagnosis.trials import Term, Trials
-from ata.workflows.result import Change, Order
+from ata.workflows.forms.result import Change, Order
 from constraints.bank import select
 from constraints.blueprint import Limits, Requirements, Rule
 from constraints.blueprint.limits import span

@@ -10,8 +10,8 @@ import numpy as np
 from ata.assembly import Options, assemble
 from ata.assembly.bound import lp_bound
 from ata.solvers import SolverName, Stop
-from ata.workflows.job import Job
-from ata.workflows.result import Stated
+from ata.workflows.forms.job import Job
+from ata.workflows.forms.result import Stated
 from constraints.blueprint import Requirements, Rule
 from constraints.blueprint.bounded import Bounded
 from constraints.blueprint.limits import Keys, span

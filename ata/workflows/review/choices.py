@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ata.assembly.changes import Room
-from ata.workflows.evaluate import scoring_of
-from ata.workflows.job import Job
-from ata.workflows.preequate import form_table
+from ata.workflows.forms.evaluate import scoring_of
+from ata.workflows.forms.job import Job
+from ata.workflows.forms.preequate import form_table
 from constraints.bank import Form
 from constraints.order import Orderer
 from constraints.problem import compile_problem, forms_of, selection_of

@@ -14,16 +14,16 @@ from ata.assembly.changes import fewest_changes
 from ata.files.tables import TableSource
 from ata.solvers import Stop
 from ata.spec import SpecSource
-from ata.workflows.check import load_forms
 from ata.workflows.diagnosis import diagnose
-from ata.workflows.evaluate import evaluate, require_valid, scoring_of, summarise
-from ata.workflows.job import Job, Tables
-from ata.workflows.preequate import fingerprints
-from ata.workflows.result import Result, Revision
+from ata.workflows.forms.check import load_forms
+from ata.workflows.forms.evaluate import evaluate, require_valid, scoring_of, summarise
+from ata.workflows.forms.job import Job, Tables
+from ata.workflows.forms.preequate import fingerprints
+from ata.workflows.forms.result import Result, Revision
+from ata.workflows.forms.verify import Issued, require_unchanged
 from ata.workflows.review.choices import Choices
 from ata.workflows.review.history import decided
 from ata.workflows.review.revision import record, require_on_forms
-from ata.workflows.verify import Issued, require_unchanged
 from constraints.bank import Form, Role
 from constraints.blueprint import Rule
 from constraints.blueprint.limits import as_list

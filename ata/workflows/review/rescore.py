@@ -10,12 +10,12 @@ import pandas as pd
 
 from ata.files.folder import AUDIT
 from ata.files.tables import read_table
-from ata.workflows.describe import form_summaries, frames
-from ata.workflows.evaluate import versions
-from ata.workflows.preequate import preequate
-from ata.workflows.result import Result
+from ata.workflows.forms.describe import form_summaries, frames
+from ata.workflows.forms.evaluate import versions
+from ata.workflows.forms.preequate import preequate
+from ata.workflows.forms.result import Result
+from ata.workflows.forms.verify import Issued
 from ata.workflows.review.revision import record, require_on_forms
-from ata.workflows.verify import Issued
 from constraints.bank import Bank, BankSettings, Form, Role, read_roles
 from constraints.bank.uncertainty import read_errors
 from constraints.blueprint.limits import as_list

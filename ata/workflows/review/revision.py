@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from ata.workflows.result import Result, Revision, Summary, Swap
-from ata.workflows.verify import Issued
+from ata.workflows.forms.result import Result, Revision, Summary, Swap
+from ata.workflows.forms.verify import Issued
 from equating.errors import InputError, Problems, suggest
 
 

@@ -11,11 +11,11 @@ from scipy.sparse import csr_array
 from ata.assembly import Options, Progress
 from ata.assembly.uniform import EVEN, MOST_FORMS, Run, Shape
 from ata.solvers import Stop
-from ata.workflows.ending import outcome, without_forms
-from ata.workflows.evaluate import summarise
-from ata.workflows.job import Job
-from ata.workflows.preequate import Preequated
-from ata.workflows.result import Result
+from ata.workflows.forms.ending import outcome, without_forms
+from ata.workflows.forms.evaluate import summarise
+from ata.workflows.forms.job import Job
+from ata.workflows.forms.preequate import Preequated
+from ata.workflows.forms.result import Result
 from ata.workflows.uniform.issuing import Issuer
 from ata.workflows.uniform.result import Exposure, Overlap, Uniform, UniformResult, UniformSummary
 from constraints.bank import Form, Role

@@ -9,11 +9,11 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from ata.files.folder import EXPOSURE, FORM_ITEMS, FORMS
-from ata.workflows.describe import charted, form_summaries
-from ata.workflows.evaluate import require_met, scoring_of
-from ata.workflows.job import Job
-from ata.workflows.preequate import Preequated, preequate
-from ata.workflows.result import FormSummary
+from ata.workflows.forms.describe import charted, form_summaries
+from ata.workflows.forms.evaluate import require_met, scoring_of
+from ata.workflows.forms.job import Job
+from ata.workflows.forms.preequate import Preequated, preequate
+from ata.workflows.forms.result import FormSummary
 from ata.workflows.uniform.result import Spreads
 from ata.workflows.uniform.spool import Spool
 from ata.workflows.uniform.tables import by_cut, frames

@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from ata.files import folder as names
-from ata.workflows.result import FormSummary, Result, Summary
+from ata.workflows.forms.result import FormSummary, Result, Summary
 from ata.workflows.uniform.spool import Rows, Spool
 from equating.base import Ints
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ata.files.folder import DOMAIN_TABLES, FORM_INDEX, TABLES
-from ata.workflows.preequate import Preequated
-from ata.workflows.result import Scoring
+from ata.workflows.forms.preequate import Preequated
+from ata.workflows.forms.result import Scoring
 from constraints.bank import Form
 from equating import Items
 from equating.base import Ints

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ata.files.folder import DOMAIN_TABLES, EXPOSURE, FORM_ITEMS, FORMS, SUMMARY, TABLES
 from ata.files.tables import read_table
-from ata.workflows.preequate import preequate
+from ata.workflows.forms.preequate import preequate
 from ata.workflows.uniform.result import Overlap, UniformSummary
 from ata.workflows.uniform.spool import Rows
 from ata.workflows.uniform.tables import by_cut, frames

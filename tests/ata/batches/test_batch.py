@@ -178,7 +178,7 @@ def test_a_job_that_the_clock_ended_is_never_called_built(exam, here, ata_comman
 
 
 def test_a_diagnosis_that_the_clock_ended_is_not_final(exam, here, monkeypatch):
-    monkeypatch.setattr("ata.workflows.build.diagnose", lambda _, __, stop: setattr(stop, "deadline", 0))
+    monkeypatch.setattr("ata.workflows.forms.build.diagnose", lambda _, __, stop: setattr(stop, "deadline", 0))
     assert run({"forms": [9]})[["status", "state"]].to_numpy().tolist() == [["infeasible", "timed_out"]]
 
 

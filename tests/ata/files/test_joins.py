@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import ata
-from ata.workflows.job import load
+from ata.workflows.forms.job import load
 from tests.programs import samples
 
 CONTENT = "Accession;status;seconds\n" + "".join(f"Q{k};active;{k},5\n" for k in range(6, 0, -1))

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ata
-from ata.cli.grammar import given, named_numbers, number, numbers, reads_items
-from ata.cli.origin import origin, reads_origin
+from ata.cli.options.grammar import given, named_numbers, number, numbers, reads_items
+from ata.cli.options.origin import origin, reads_origin
 
 if TYPE_CHECKING:
     from equating import Metric, Population

@@ -8,7 +8,7 @@ import pytest
 
 from ata.assembly import Options, assemble
 from ata.solvers import Budget, Stop, formulate, solve
-from ata.workflows.job import load
+from ata.workflows.forms.job import load
 from constraints.audit import Holdings, audit, merit
 from constraints.bank import Form, Role
 from constraints.blueprint import RULES

@@ -20,9 +20,9 @@ from ata.assembly.record import COMPILING
 from ata.assembly.uniform import joint
 from ata.assembly.uniform.bounds import most_forms
 from ata.solvers import Stop
-from ata.workflows.evaluate import scoring_of
-from ata.workflows.job import load
-from ata.workflows.preequate import preequate
+from ata.workflows.forms.evaluate import scoring_of
+from ata.workflows.forms.job import load
+from ata.workflows.forms.preequate import preequate
 from ata.workflows.uniform.build import shape_of
 from ata.workflows.uniform.issuing import Issuer
 from benchmarks import uniform as cases
@@ -31,7 +31,7 @@ from constraints.bank import Form
 from equating import score_table
 from tests import oracle
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 BANK = cases.bank(500, 5)
 READING = {
     "bank": {"items": str(ROOT / "examples/reading/items.csv"), "D": 1.7},

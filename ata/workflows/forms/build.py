@@ -15,10 +15,10 @@ from ata.files.folder import check_new, write_new
 from ata.files.tables import TableSource, csv_bytes
 from ata.solvers import Stop, formulate
 from ata.spec import SpecSource
-from ata.workflows.ending import outcome, without_forms
-from ata.workflows.evaluate import evaluate, require_valid
-from ata.workflows.job import Tables, load
-from ata.workflows.result import Result
+from ata.workflows.forms.ending import outcome, without_forms
+from ata.workflows.forms.evaluate import evaluate, require_valid
+from ata.workflows.forms.job import Tables, load
+from ata.workflows.forms.result import Result
 from constraints.blueprint import Rule
 from constraints.order import Orderer
 from constraints.problem import compile_problem, forms_of

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
 
-from ata.reports import chart
+from ata.reports.parts import chart
 
 
 def render(template: str, **values: Any) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ata
-from ata.cli.grammar import given, named_numbers, number, numbers
+from ata.cli.options.grammar import given, named_numbers, number, numbers
 
 if TYPE_CHECKING:
     from equating.calibration import Estimation

@@ -11,8 +11,8 @@ import pandas as pd
 from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_col_to_name, xl_rowcol_to_cell
 
-from ata.reports import views
-from ata.workflows.result import Result
+from ata.reports.forms import views
+from ata.workflows.forms.result import Result
 from equating import InputError
 from equating.models import is_parameter
 

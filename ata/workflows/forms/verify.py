@@ -10,10 +10,9 @@ from pydantic import ValidationError
 from ata.files.folder import DOMAIN_TABLES, FORMS, SUMMARY, TABLES
 from ata.files.sources import digest
 from ata.files.tables import read_table, read_text
-from ata.workflows.preequate import fingerprints, preequate
-from ata.workflows.result import Scoring, Summary
+from ata.workflows.forms.preequate import fingerprints, preequate
+from ata.workflows.forms.result import Scoring, Summary
 from ata.workflows.uniform.result import UniformSummary
-from ata.workflows.uniform.verify import verify_uniform
 from constraints.bank import BankSettings, Form, Role, Table, form_rows, read_roles, read_scored
 from constraints.bank.forms import written_name
 from equating import InputError, Items
@@ -51,6 +50,8 @@ def verify(folder: str | Path) -> list[str]:
     summary = _any_summary(folder)
     with problems.at():
         if isinstance(summary, UniformSummary):
+            from ata.workflows.uniform.verify import verify_uniform  # which loads scipy
+
             verify_uniform(folder, summary)
             return []
         issued = Issued.read(folder, summary)

@@ -7,8 +7,9 @@ import pandas as pd
 
 from ata.files.folder import AUDIT, REPORT
 from ata.files.tables import csv_bytes
-from ata.reports import chart, views
-from ata.reports.html import render
+from ata.reports.forms import views
+from ata.reports.parts import chart
+from ata.reports.parts.html import render
 from ata.workflows.uniform.result import UniformResult
 
 _ENDS = ("lowest", "mean", "highest")

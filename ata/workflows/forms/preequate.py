@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from ata.workflows.result import Scoring
+from ata.workflows.forms.result import Scoring
 from constraints.bank import Form, Role, Table, answer_keys
 from constraints.bank.forms import SCORED, has_role
 from equating import InputError, Items, ScoreTable

@@ -14,7 +14,7 @@ from ata.reports.comparison import lead
 from ata.studies.automated import from_bank, from_shortlist
 from ata.studies.programme import Programme, _Common
 from ata.studies.replication import replicate
-from ata.workflows.job import load
+from ata.workflows.forms.job import load
 from benchmarks.cases import Licensure
 from constraints.problem import compile_problem
 

@@ -9,7 +9,7 @@ import pytest
 
 import ata
 from ata.assembly.changes.room import Room
-from ata.workflows.job import load
+from ata.workflows.forms.job import load
 from benchmarks.cases import Licensure, write_case
 from constraints.problem import compile_problem
 from tests import oracle

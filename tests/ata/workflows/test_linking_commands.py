@@ -11,7 +11,7 @@ import pytest
 
 import ata
 from ata.cli.equate import CLASSICAL
-from ata.cli.link_options import METHODS, RULES
+from ata.cli.options.linking import METHODS, RULES
 from equating.linking.settings import Method, Rule
 from equating.methods.classical import ClassicalMethod
 from tests.conftest import ROOT

@@ -15,12 +15,12 @@ from ata.files.sources import digest
 from ata.files.tables import TableSource
 from ata.solvers import Stop
 from ata.spec import SpecSource
-from ata.workflows.evaluate import evaluate
-from ata.workflows.job import Job, Tables, load
-from ata.workflows.result import Result, Summary
+from ata.workflows.forms.evaluate import evaluate
+from ata.workflows.forms.job import Job, Tables, load
+from ata.workflows.forms.result import Result, Summary
+from ata.workflows.forms.verify import read_summary
 from ata.workflows.review.history import decided
 from ata.workflows.review.revision import record
-from ata.workflows.verify import read_summary
 from constraints.bank import Form, Role, Table, form_rows, read_roles
 from constraints.blueprint import Requirements, Rule
 from constraints.problem import compile_problem

@@ -5,9 +5,9 @@ from typing import Any
 from ata.assembly import Assembly, Options, Progress
 from ata.solvers import Stop
 from ata.workflows.diagnosis import diagnose
-from ata.workflows.evaluate import summarise
-from ata.workflows.job import Job
-from ata.workflows.result import Result
+from ata.workflows.forms.evaluate import summarise
+from ata.workflows.forms.job import Job
+from ata.workflows.forms.result import Result
 
 
 def outcome(job: Job, assembly: Assembly, options: Options, stop: Stop) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from ata.assembly.bound import pooled_bound
 from ata.assembly.record import Record
 from ata.assembly.repair import mend
 from ata.solvers import Stop
-from ata.workflows.job import load
+from ata.workflows.forms.job import load
 from benchmarks.cases import Licensure, Reading, write_case
 from constraints.problem import compile_problem
 

@@ -4,7 +4,7 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ata.cli.grammar import number
+from ata.cli.options.grammar import number
 
 if TYPE_CHECKING:
     from ata.files.formats import Origin

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ata.workflows.result import Result
+from ata.workflows.forms.result import Result
 from constraints.audit import ITEMS_PER_SET
 from equating import Scale
 

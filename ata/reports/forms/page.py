@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ata.reports import chart, views
-from ata.reports.html import render
-from ata.workflows.result import Result
+from ata.reports.forms import views
+from ata.reports.parts import chart
+from ata.reports.parts.html import render
+from ata.workflows.forms.result import Result
 
 
 def page(result: Result) -> str:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from ata.workflows.preequate import Preequated, credited_points
-from ata.workflows.result import FormSummary, Indices, Scoring
+from ata.workflows.forms.preequate import Preequated, credited_points
+from ata.workflows.forms.result import FormSummary, Indices, Scoring
 from constraints.bank import Form, Role, Table
 from constraints.blueprint.limits import membership
 from equating import Decisions, Items, ScoreTable, cut_uncertainty, lee, reliability, rudner

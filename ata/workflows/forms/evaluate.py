@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ata.workflows.describe import form_summaries, frames
-from ata.workflows.job import Job
-from ata.workflows.preequate import preequate
-from ata.workflows.result import Result, Scoring, Summary
+from ata.workflows.forms.describe import form_summaries, frames
+from ata.workflows.forms.job import Job
+from ata.workflows.forms.preequate import preequate
+from ata.workflows.forms.result import Result, Scoring, Summary
 from constraints.audit import Holdings, audit, merit
 from constraints.bank import Form
 from constraints.bank.bank import WEIGHT

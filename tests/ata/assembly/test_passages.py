@@ -15,7 +15,7 @@ from ata.assembly.passages import Master, few_passages
 from ata.assembly.passages.listing import list_best
 from ata.assembly.record import Record
 from ata.solvers import Stop
-from ata.workflows.job import load
+from ata.workflows.forms.job import load
 from constraints.problem import compile_problem
 
 SEEDS = range(24)
