@@ -8,12 +8,11 @@ import numpy as np
 from ata.assembly.aim import Aim
 from ata.assembly.bound import Guide
 from ata.assembly.compiling import compiling
-from ata.assembly.passages import Master, few_passages
+from ata.assembly.passages import choose_passages, few_passages
 from ata.assembly.record import Record
 from ata.assembly.repair import is_small, mend, solve_relaxations, solve_whole
 from ata.assembly.search import Search, Tactics
 from ata.solvers.milp import PRECISION
-from equating.base import Mask
 
 _FIRST_GAP = 0.002  # the first target lies this far below the LP, or lower if less is asked
 _ATTEMPT = 3  # rounds, until attempts begin to fail
@@ -21,9 +20,11 @@ _PATIENCE = 300  # rounds without progress before the solvers are called, and th
 _CORE = 1.3  # times the LP's choice of units, until attempts begin to fail
 _TRUST = 0.04
 _FRESH_STARTS, _FRESH_TRUST, _FEW_UNITS = 30, 10.0, 200
-_LEAST_STEP = 0.2
-_FEW_FORMS, _SHORT = 6, 100  # and units on a form
-_BEFORE_PASSAGES, _ITEM_ROUNDS = 25, 12
+_LEAP = 0.2  # of the gap
+_FEW_FORMS = 6  # can all be searched together with their anchors
+_HANDFUL = 30  # units on all the forms
+_SHORT = 100  # units on a form
+_BEFORE_PASSAGES = 25  # rounds
 _MENDS = 3
 _WIDE_GAP = 0.01
 
@@ -45,12 +46,13 @@ class Climb:
         # Below the LP while nothing is valid, and then above the best.
         step = max(_FIRST_GAP * self.unit, self.top - record.goal)
         failures, effort, mark, marked_at = 0, 1.0, record.value, 0
-        passages, patient = use_solvers and few_passages(self.problem, self.guide), _PATIENCE
+        passages = use_solvers and np.isfinite(record.bound) and few_passages(self.problem, self.guide)
+        patient = _PATIENCE
         while not record.done:
             if passages and self.rounds >= _BEFORE_PASSAGES:
-                before = record.value
-                self._choose_passages()
-                if record.value > before:  # the search and the solvers seldom do better than that
+                searched = record.value
+                choose_passages(record, self.search, self.aim)
+                if record.value > searched:  # the search and the solvers seldom do better than that
                     patient, use_solvers = _PATIENCE // 3, is_small(self.problem, share=0.2)
                 passages, failures = False, 0
                 step = (record.bound - record.value) / 4 if record.selection is not None else step
@@ -64,19 +66,14 @@ class Climb:
                 growth = 0.5 if not found else 2 if self.rounds == before + 1 else 1
                 step = min(step * growth, (record.bound - record.value) / 2)
                 failures = failures // 2 if found else 0
+            elif found:
+                # Halving alone would creep about one hollow, so a long step is tried now and then.
+                leap = _LEAP * (record.bound - record.value) * self.random.random() ** 3
+                step, failures = max((target - record.value) / 2, leap), failures + 1
             else:
-                step = (
-                    max(
-                        (target - record.value) / 2,
-                        _LEAST_STEP * (record.bound - record.value) * self.random.random() ** 3,
-                    )
-                    if found
-                    else min(2.5 * (self.top - target), 1e3 * self.unit)
-                )
+                step = min(2.5 * (self.top - target), 1e3 * self.unit)
                 failures += 1
-                if not found and failures >= 16 and failures.bit_count() <= 2:  # ever more rarely
-                    self.search.restart()
-                    self.aim.reset(scatter=self.random.choice([0, 1]))
+                self._start_afresh(failures)
 
             # With nothing valid the run goes on to the time limit, and gives the solvers ever more work.
             patience = patient if record.selection is not None else _PATIENCE * effort / 4
@@ -88,6 +85,15 @@ class Climb:
                 mark, marked_at = record.value, self.rounds
             elif stalled and record.selection is not None:
                 return
+
+    def _start_afresh(self, failures: int) -> None:
+        """Ever more rarely; but a handful is soon searched, and its only valid windows may lie far from the LP's."""
+        if failures >= 16 and self.search.selection.sum() <= _HANDFUL and failures % 2:
+            self.search.restart(at_random=True)
+            self.aim.follow(self.search.selection, wander=True)
+        elif failures >= 16 and failures.bit_count() <= 2:
+            self.search.restart()
+            self.aim.reset(scatter=self.random.choice([0, 1]))
 
     def _attempt(self, target: float, failures: int) -> bool:
         record, random = self.record, self.random
@@ -125,34 +131,6 @@ class Climb:
             quick, light = random.random(2) < 0.7
             tactics = tactics._replace(scan=800 if quick else tactics.scan, heaviest=10 if light else np.inf)
         return tactics
-
-    def _choose_passages(self) -> None:
-        """Windows are first placed on the LP's forms and then, if that took little work, on the best so far."""
-        record, aim = self.record, self.aim
-        record.report("combining passages")
-        master = Master(record, self.search.threads)
-        with compiling(record.stop, record.report):
-            master.tighten()
-        aim.reset()
-        for _ in range(2 if (self.problem.gains == 0).any() else 1):
-            for selection, promise in master.starts(aim.auxiliaries(aim.ideal)):
-                self._choose_items(selection, master.floor, promise)
-            if record.selection is not None:
-                self.search.selection = record.selection.copy()
-                aim.follow(record.selection)
-
-    def _choose_items(self, selection: Mask, floor: float, promise: float) -> None:
-        """On the selection's passages, at targets that fall from what they promise."""
-        record, search = self.record, self.search
-        search.restart()
-        search.selection = selection
-        record.offer(selection)
-        for share in np.linspace(0.9, 0, _ITEM_ROUNDS, endpoint=False):
-            if promise > record.value and not record.done:
-                self.aim.follow(search.selection)
-                terms = self.aim.near(max(record.value, floor) * (1 - share) + promise * share, search.selection)
-                search.round(self.aim.limits(terms), Tactics(_CORE, trust=0, scan=800, heaviest=10, new_stimuli=False))
-                record.offer(search.selection)
 
     def _fresh_starts(self) -> bool:
         """Short forms can be stuck with how a few strong items were dealt, so try one round from each new deal."""

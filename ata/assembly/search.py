@@ -2,6 +2,7 @@
 searched at the same time. The groups depend on the problem and the seed, never on the number of cores."""
 
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -86,9 +87,13 @@ class Search:
         self.restart()
         self._load_kernel()
 
-    def restart(self) -> None:
-        problem = self.problem
-        self.selection = deal(problem, self.layout, self.guide, self.random)
+    def restart(self, at_random: bool = False) -> None:
+        """Deal the LP's units, or as many stand-alone items drawn at random."""
+        problem, units, uses = self.problem, self.problem.units, self.guide.uses.copy()
+        for own, pool in zip(uses, self.guide.pools, strict=True) if at_random else ():
+            alone = (units.size == 1) & (units.stimulus < 0) & (problem.pools[pool].max_uses > 0)
+            own[alone] = self.random.permutation(own[alone])
+        self.selection = deal(problem, self.layout, replace(self.guide, uses=uses), self.random)
         self.weight = np.tile(self._lightest, (len(self._holds), 1))
         self.shared_weight = np.zeros((len(problem.blocks),) * 2, dtype=np.float32)
         if problem.overlap:

@@ -11,8 +11,9 @@ import pytest
 from ata.assembly import Options, assemble
 from ata.assembly.aim import Aim
 from ata.assembly.bound import pooled_bound
-from ata.assembly.passages import Master, few_passages
+from ata.assembly.passages import few_passages
 from ata.assembly.passages.listing import list_best
+from ata.assembly.passages.master import Master
 from ata.assembly.record import Record
 from ata.solvers import Stop
 from ata.workflows.forms.job import load

@@ -178,12 +178,12 @@ def test_a_job_that_the_clock_ended_is_never_called_built(exam, here, ata_comman
 
 
 def test_a_diagnosis_that_the_clock_ended_is_not_final(exam, here, monkeypatch):
-    monkeypatch.setattr("ata.workflows.forms.build.diagnose", lambda _, __, stop: setattr(stop, "deadline", 0))
+    monkeypatch.setattr("ata.workflows.forms.ending.diagnose", lambda _, __, stop: setattr(stop, "deadline", 0))
     assert run({"forms": [9]})[["status", "state"]].to_numpy().tolist() == [["infeasible", "timed_out"]]
 
 
 def test_a_crash_or_an_interrupt_fails_one_job_and_leaves_no_folder(exam, here, monkeypatch):
-    def build(spec, options):
+    def build(spec, options, scratch):
         result = ata.build(spec, options)
         result.summary.stopped_by = ["interrupt", "gap"][options.seed]
         return result
