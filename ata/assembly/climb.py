@@ -7,10 +7,11 @@ import numpy as np
 
 from ata.assembly.aim import Aim
 from ata.assembly.bound import Guide
+from ata.assembly.changes.nearest import close_in, targets
 from ata.assembly.compiling import compiling
 from ata.assembly.passages import choose_passages, few_passages
 from ata.assembly.record import Record
-from ata.assembly.repair import is_small, mend, solve_relaxations, solve_whole
+from ata.assembly.repair import is_small, mend, solve_near, solve_relaxations, solve_whole
 from ata.assembly.search import Search, Tactics
 from ata.solvers.milp import PRECISION
 
@@ -24,7 +25,8 @@ _LEAP = 0.2  # of the gap
 _FEW_FORMS = 6  # can all be searched together with their anchors
 _HANDFUL = 30  # units on all the forms
 _SHORT = 100  # units on a form
-_BEFORE_PASSAGES = 25  # rounds
+_BEFORE_OTHERS = 25  # rounds that the search has to itself
+_FEW_BLOCKS = 4
 _MENDS = 3
 _WIDE_GAP = 0.01
 
@@ -47,9 +49,9 @@ class Climb:
         step = max(_FIRST_GAP * self.unit, self.top - record.goal)
         failures, effort, mark, marked_at = 0, 1.0, record.value, 0
         passages = use_solvers and np.isfinite(record.bound) and few_passages(self.problem, self.guide)
-        patient = _PATIENCE
+        patient, polish_at = _PATIENCE, _BEFORE_OTHERS
         while not record.done:
-            if passages and self.rounds >= _BEFORE_PASSAGES:
+            if passages and self.rounds >= _BEFORE_OTHERS:
                 searched = record.value
                 choose_passages(record, self.search, self.aim)
                 if record.value > searched:  # the search and the solvers seldom do better than that
@@ -58,6 +60,10 @@ class Climb:
                 step = (record.bound - record.value) / 4 if record.selection is not None else step
                 continue
             found = record.selection is not None
+            if found and use_solvers and self.rounds >= polish_at:
+                self._polish()
+                polish_at = 2 * self.rounds + _BEFORE_OTHERS
+                continue
             wanted = record.value + step if found else self.top - step
             target = max(min(wanted, record.goal + PRECISION / 10), record.value + PRECISION / 10)
             before = self.rounds
@@ -85,6 +91,17 @@ class Climb:
                 mark, marked_at = record.value, self.rounds
             elif stalled and record.selection is not None:
                 return
+
+    def _polish(self) -> None:
+        record, problem = self.record, self.problem
+        if targets(problem).any():
+            record.report("closing in on the targets")
+            close_in(record, self.random)
+        elif len(problem.blocks) <= _FEW_BLOCKS and is_small(problem) and problem.units.size.all():
+            record.report(f"mending with {record.options.solver}")
+            for _ in range(2):
+                if not record.done:
+                    solve_near(record, self.guide, self.random)
 
     def _start_afresh(self, failures: int) -> None:
         """Ever more rarely; but a handful is soon searched, and its only valid windows may lie far from the LP's."""

@@ -14,6 +14,7 @@ from equating.base import TOLERANCE, Floats, Mask
 
 _SMALL = 3000  # columns: the solver has a chance on the whole model
 _CORE = 150  # columns near the LP's margin that a single form's first solve may change
+_NEAR = 130  # columns
 _PART_BLOCKS = 2
 _PART_UNITS = 30  # freed from each block, and from the bank
 
@@ -47,6 +48,20 @@ def solve_core(record: Record, guide: Guide, work: float) -> None:
     fixed = ~free & (average > 0.5)
     budget = record.budget(work, share=0.5)
     record.offer(solve(problem, formulate(problem, free, fixed), record.options.solver, budget, fixed)[0])
+
+
+def solve_near(record: Record, guide: Guide, random: np.random.Generator) -> None:
+    """In all the blocks at once, free the units on which the best selection and the LP differ, and some others."""
+    assert record.selection is not None
+    problem, best = record.problem, record.selection
+    differ = (abs(np.eye(len(guide.uses))[guide.classes].T @ best - guide.uses) > 0.01).any(axis=0)
+    rank = 1 + np.argsort(np.argsort(abs(guide.worth).min(axis=0), kind="stable"))
+    doubt = np.where(best.any(axis=0), rank.clip(max=_NEAR / 2), rank) * random.exponential(size=len(rank))
+    free = np.zeros_like(best)
+    free[:, np.argsort(np.where(differ, random.random(len(doubt)), doubt), kind="stable")[: _NEAR // len(best)]] = True
+    milp = formulate(problem, free & problem.eligible, fixed := best & ~free)
+    milp = milp.with_rows(-milp.gain, -record.value - PRECISION)
+    record.offer(solve(problem, milp, record.options.solver, record.budget(0.15, share=0.2), fixed)[0])
 
 
 def solve_relaxations(record: Record, work: float) -> None:

@@ -30,7 +30,8 @@ class Master:
         self.combinations: Ints = np.zeros((0, ratings.most), dtype=int)
         self.rating: Floats = np.zeros(0)
         self.solved: dict[bytes, Mask] = {}
-        self.solves, self.work = 0, _LISTING_WORK * (ratings.most <= _MOST_PLACES)
+        self.listable = 0 < ratings.most <= _MOST_PLACES
+        self.solves, self.work = 0, _LISTING_WORK * self.listable
         self.prices = ratings.prices
         self.ceiling = top if ratings.worst_counts else np.inf  # if the worst form counts, none need be worth more
         self.floor = max(record.value, top - max(abs(top) / 4, 2))
@@ -65,11 +66,12 @@ class Master:
     def starts(self, auxiliaries: Floats) -> Iterator[tuple[Mask, float]]:
         """Selections whose passages suit these windows, each with the objective that it promises."""
         record, ratings, top = self.record, self.ratings, self.record.bound
-        if record.done or self.solves > 1.3 * _MOST_SOLVES or ratings.most > _MOST_PLACES:
+        if record.done or self.solves > 1.3 * _MOST_SOLVES or not self.listable:
             return
         ratings.fix_windows(auxiliaries)
         self.rating, self.solved = ratings.rate(self.combinations), {}
-        self.ceiling, self.work = top if ratings.worst_counts else np.inf, max(self.work, 0) + _LISTING_WORK // 2
+        self.ceiling = top if ratings.worst_counts else np.inf
+        self.work = max(self.work, 0) + _LISTING_WORK // 2
         self._list(max(top - 4 * self.stride, self.floor))
         self._settle(self.stride / 2)
         self._solve_best(_PACKED)
@@ -94,10 +96,8 @@ class Master:
         known = {combination.tobytes() for combination in self.combinations}
         found = np.unique(np.sort(listing.combinations.clip(max=passages)), axis=0)
         found = found[np.array([combination.tobytes() not in known for combination in found], dtype=bool)]
-        self.combinations, self.rating = (
-            np.vstack([self.combinations, found]),
-            np.append(self.rating, ratings.rate(found)),
-        )
+        self.combinations = np.vstack([self.combinations, found])
+        self.rating = np.append(self.rating, ratings.rate(found))
         self.work -= listing.work
         if np.sum(self.rating > self.floor) < _FEW and level > self.floor and self.work > 0:
             deeper = max(level - max(self.record.bound - level, self.stride), self.floor)

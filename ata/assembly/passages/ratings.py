@@ -145,10 +145,10 @@ class Ratings:
         self._least, self._most = np.zeros(passages), counts.astype(float)
         local = np.zeros(len(milp.low), dtype=bool)
         rows = self.problem.rows
-        for r in np.flatnonzero((milp.origin >= 0) & (rows.price + rows.auxiliary < 0)[milp.origin]).tolist():
+        for r in np.flatnonzero((milp.origin >= 0) & ((rows.price == 0) & (rows.auxiliary < 0))[milp.origin]).tolist():
             span = slice(*matrix.indptr[r : r + 2])
             columns, values = matrix.indices[span], matrix.data[span]
-            if len(columns) and np.ptp(owner[columns]) == 0 and (stimulus := self._size[columns] == 0).any():
+            if len(columns) > 1 and np.ptp(owner[columns]) == 0 and (stimulus := self._size[columns] == 0).any():
                 local[r], p = True, owner[columns[0]]
                 if values[~stimulus].sum() == counts[p] and (values == self._size[columns])[~stimulus].all():
                     self._least[p] = max(self._least[p], -values[stimulus][0] * (milp.low[r] == 0))

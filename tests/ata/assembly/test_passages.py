@@ -115,3 +115,13 @@ def test_it_often_halves_the_gap_and_finds_the_optimum():
     assert loose.sum() > len(SEEDS) / 2
     assert np.sum((pooled - tightened)[loose] > (pooled - optimum)[loose] / 2) >= 4
     assert np.sum(abs(found - optimum) < 1e-6) >= 4
+
+
+def test_passages_that_are_all_too_long_are_not_combined(threads):
+    bank = pd.DataFrame({"item_id": range(40), "b": 0, "passage": np.arange(40) // 10})
+    spec = {"bank": {"model": "rasch"}, "forms": 2, "length": [6, 8], "cut": 0, "sets": {"column": "passage"}}
+    record = Record(compile_problem(load(spec, bank).requirements), Options(), Stop())
+    record.prove(2.0)
+    master = Master(record, threads)
+    master.tighten()
+    assert master.ratings.most == 0 and list(master.starts(np.zeros(1))) == []
