@@ -122,6 +122,7 @@ class Climb:
                 self.search.selection = record.selection.copy()
         tactics, fewest, soft = self._tactics(target, failures), np.inf, self.problem.rows.price.any()
         few = len(self.problem.forms) <= _FEW_FORMS or is_small(self.problem)
+        few |= record.selection is None and failures > 3  # the anchors may be what no forms can fit
         while rounds:
             jointly = few and failures > 1 and self.rounds % 3 > 0
             faults = self.search.round(self.aim.limits(terms), tactics._replace(jointly=jointly))

@@ -75,7 +75,8 @@ def solve_relaxations(record: Record, work: float) -> None:
         formulate(alone, problem.eligible & ~others[:, None]),
         pool(problem, count_overlap=True).milp,
     ):
-        if not record.done:
+        # CBC's work is counted in nodes, and on a large model the first would outlast the run.
+        if not record.done and len(milp.gain) <= 2 * _SMALL * work:
             record.prove(solve_milp(milp, record.options.solver, record.budget(work, share=0.1)).bound)
 
 

@@ -28,6 +28,8 @@ def close_in(record: Record, random: np.random.Generator) -> None:
         if record.done or failures == _TRIES:
             return
         off = (rows.totals(selection) - rows.high)[:, aimed] * rows.holds[:, aimed]
+        if not off.any():
+            return
         scope = abs(off).max(axis=1).argmax()
         block, own = int(np.flatnonzero(rows.scopes[scope])[0]), rows.holds[scope, aimed]
         room, values = Room(problem, selection, block, np.zeros_like(selection)), rows.coefficients[aimed][own]
