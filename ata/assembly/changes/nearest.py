@@ -5,6 +5,7 @@ from scipy.sparse import csr_array, eye_array
 
 from ata.assembly.changes.room import Room
 from ata.assembly.record import Record
+from ata.solvers import Stop
 from constraints.problem import Problem
 from equating.base import Floats, Mask
 
@@ -25,7 +26,8 @@ def close_in(record: Record, random: np.random.Generator) -> None:
     problem, rows, aimed = record.problem, record.problem.rows, targets(record.problem)
     selection, failures = record.selection.copy(), 0
     for _ in range(_STEPS * len(problem.forms)):
-        if record.done or failures == _TRIES:
+        # Targets far out of reach lie outside the tree, where it is slow and gains nothing.
+        if record.done or failures == _TRIES or record.bound < record.value / 2:
             return
         off = (rows.totals(selection) - rows.high)[:, aimed] * rows.holds[:, aimed]
         if not off.any():
@@ -34,7 +36,7 @@ def close_in(record: Record, random: np.random.Generator) -> None:
         block, own = int(np.flatnonzero(rows.scopes[scope])[0]), rows.holds[scope, aimed]
         room, values = Room(problem, selection, block, np.zeros_like(selection)), rows.coefficients[aimed][own]
         swaps = _swaps(room, selection[block], failures % 2, random)
-        change, distance = _nearest(room, swaps, values, off[scope, own], _DOUBLES * 2**failures, random)
+        change, distance = _nearest(room, swaps, values, off[scope, own], _DOUBLES * 2**failures, random, record.stop)
         selection[block] ^= change
         record.offer(selection)
         failures = 0 if distance < 0.97 * abs(off).max() else failures + 1
@@ -56,7 +58,7 @@ def _swaps(room: Room, held: Mask, excess: int, random: np.random.Generator) -> 
 
 
 def _nearest(
-    room: Room, swaps: csr_array, values: csr_array, off: Floats, sample: int, random: np.random.Generator
+    room: Room, swaps: csr_array, values: csr_array, off: Floats, sample: int, random: np.random.Generator, stop: Stop
 ) -> tuple[Mask, float]:
     """The units to take out or put in, and the largest distance from a target that is then left."""
     from scipy.spatial import KDTree
@@ -71,7 +73,10 @@ def _nearest(
     axes = np.linalg.eigh(doubles.T @ doubles)[1][:, -5:]
     reach = 0.8 * now * np.sqrt(len(off))
     tree = KDTree(doubles @ axes, balanced_tree=False)
-    near = tree.query((-off - doubles) @ axes, 4, distance_upper_bound=reach, workers=-1)[1]
+    wanted, near = (-off - doubles) @ axes, np.full((len(doubles), 4), len(doubles))
+    for part in np.array_split(np.arange(len(doubles)), 1 + len(doubles) // 5000):
+        if not stop:
+            near[part] = tree.query(wanted[part], 4, distance_upper_bound=reach, workers=-1)[1]
     one, other = np.nonzero(near < len(doubles))[0], near[near < len(doubles)]
     distance = abs(off + doubles[one] + doubles[other]).max(axis=1, initial=0)
     best = np.argsort(distance, kind="stable")[: min(_CHECKED, np.sum(distance < now - 1e-9))]
