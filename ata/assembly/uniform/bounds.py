@@ -71,19 +71,12 @@ def evenest(shape: Shape, highest: Floats | float) -> tuple[Floats, float]:
 def _supported(shape: Shape, uses: Ints, stop: Stop) -> float:
     """A proved bound on the forms that these uses of each unit could fill, if items could be cut up."""
     matrix, limit = _one_sided(shape)
-    upper, none = np.append(1.0 * uses, uses @ shape.units.size / shape.length[0]), np.full(len(limit), -1)
-    model = Milp(
-        matrix=csr_array(hstack([matrix, csr_array(-limit[:, None])])),
-        low=np.full(len(limit), -np.inf),
-        high=np.zeros(len(limit)),
-        lower=0 * upper,
-        upper=upper,
-        gain=1.0 * (np.arange(len(upper)) == len(uses)),
-        integer=upper < 0,
-        block=0 * uses,
-        unit=np.arange(len(uses)),
-        origin=none,
-        scope=none,
+    upper = np.append(1.0 * uses, uses @ shape.units.size / shape.length[0])
+    model = Milp.linear(
+        csr_array(hstack([matrix, csr_array(-limit[:, None])])),
+        (np.full(len(limit), -np.inf), np.zeros(len(limit))),
+        (0 * upper, upper),
+        1.0 * (np.arange(len(upper)) == len(uses)),
     )
     return max(min(relax(model, stop).bound, float(upper[-1])), 0)
 
